@@ -1,0 +1,1 @@
+"""Retinal layer thickness and its change over time, from macular OCT."""

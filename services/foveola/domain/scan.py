@@ -1,0 +1,74 @@
+"""A macular OCT volume and whose it is."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import StrEnum
+
+import numpy as np
+
+from foveola.domain.arrays import Bytes
+from foveola.domain.errors import RefusedError
+from foveola.domain.geometry import Geometry
+
+MIN_SIDE_PX = 32
+MAX_SIDE_PX = 8192
+MAX_BSCANS = 2048
+MAX_VOXELS = 2**31  # the densest clinical cubes (1024 × 1536 × 1024) stay below this
+
+
+class Eye(StrEnum):
+    OD = "OD"
+    OS = "OS"
+
+    @property
+    def nasal_sign(self) -> int:
+        """The sign of x on the nasal side of the fovea."""
+        return 1 if self is Eye.OD else -1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patient:
+    """A patient is an issuer plus an ID. Unknown text is empty."""
+
+    id: str = ""
+    issuer: str = ""
+    name: str = ""
+    birth_date: date | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanInfo:
+    """What is known of a scan without reading its pixels."""
+
+    eye: Eye
+    patient: Patient = Patient()
+    acquired: datetime | None = None  # the clinic's wall clock, without a time zone
+    source: str = ""  # the file's path
+    uid: str = ""  # the SOP Instance UID, if there is one
+    scanner: str = ""  # maker and model
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scan:
+    pixels: Bytes  # (B-scan, depth, A-scan) in stored frame order, vitreous first, on a display scale
+    geometry: Geometry
+    info: ScanInfo
+
+    def __post_init__(self) -> None:
+        if self.pixels.ndim != 3 or self.pixels.dtype != np.uint8:
+            raise RefusedError("pixels must be a uint8 array of shape (B-scan, depth, A-scan)")
+        check_size(*self.pixels.shape)
+        if self.pixels.shape[::2] != (self.geometry.bscans, self.geometry.ascans):
+            raise RefusedError("the pixels and the geometry differ in their number of B-scans or A-scans")
+
+
+def check_size(bscans: int, depth: int, ascans: int) -> None:
+    """Refuse a size past the stated limits. Readers call this before they decode anything."""
+    size = f"{bscans} B-scans of {depth} × {ascans} pixels"
+    if bscans < 1 or min(depth, ascans) < MIN_SIDE_PX:
+        raise RefusedError(f"{size} is too small: a B-scan needs {MIN_SIDE_PX} pixels a side")
+    if bscans > MAX_BSCANS or max(depth, ascans) > MAX_SIDE_PX or bscans * depth * ascans > MAX_VOXELS:
+        raise RefusedError(
+            f"{size} is past the limit of {MAX_BSCANS} B-scans, {MAX_SIDE_PX} pixels a side "
+            f"and {MAX_VOXELS:,} pixels in all"
+        )

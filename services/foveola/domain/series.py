@@ -1,0 +1,38 @@
+"""The segmented visits of one eye: what `segment` hands to `report`."""
+
+from dataclasses import dataclass
+
+from foveola.domain.arrays import Map
+from foveola.domain.geometry import Affine
+from foveola.domain.options import Temporal
+from foveola.domain.quality import Quality
+from foveola.domain.scan import Scan
+from foveola.domain.surfaces import Surfaces
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    transform: Affine  # from the baseline's fundus coordinates to this visit's
+    match: float  # correlation of the two vessel patterns once aligned; 1 for the baseline itself
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Visit:
+    scan: Scan
+    single: Surfaces  # from this scan alone: no other visit ever changes them
+    surfaces: Surfaces  # from all visits of the series together
+    fundus: Map  # on the scan's grid, 0 to 1: the retina seen from the front, with its vessels dark
+    alignment: Alignment
+    quality: Quality
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Series:
+    """Visits that align with each other, in time order. The first is the baseline.
+
+    A series of more than one visit holds only usable, dated scans from one scanner model.
+    """
+
+    visits: tuple[Visit, ...]
+    model: str  # name and version of what gave the boundary probabilities
+    temporal: Temporal

@@ -1,0 +1,1 @@
+"""Stage 3: a flattened scan to the probabilities of the nine boundaries."""

@@ -1,0 +1,1 @@
+"""Stage 5: surfaces to maps, grids, quality, trends, and their rendering."""
