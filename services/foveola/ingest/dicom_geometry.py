@@ -1,0 +1,139 @@
+"""Where the B-scans of an Ophthalmic Tomography file lie.
+
+Plane positions (PS3.3 C.7.6.16.2.3) give millimetres. Frame locations on the fundus photo (C.8.17.10) give
+the layout, and the slice distance its scale. A mirrored map looks plausible, so a file that has neither, or
+whose two sources disagree, is refused.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydicom import Dataset
+
+from foveola.domain.arrays import Points
+from foveola.domain.errors import RefusedError
+from foveola.domain.geometry import Geometry
+from foveola.ingest import raster
+from foveola.ingest.dicom_fields import groups, numbers, table, text
+
+FUNDUS_AXES = [0, 2]  # of the patient's: +x (their left) is the fundus view's right, and +z is superior
+DEPTH_AXIS = 1  # +y is posterior
+MIN_DEPTH_COSINE = 0.9  # B-scans look into the eye, give or take 25°
+AGREEMENT_DEG = 10.0  # between the two sources' directions
+AGREEMENT_SHARE = 0.1  # between two estimates of a distance
+SPACING_TOLERANCE = 1e-3  # between the frames' own pixel spacings
+ROUNDING_PX = 1.0  # some scanners give frame locations in whole photo pixels
+
+
+@dataclass(frozen=True, eq=False)
+class _Lines:
+    """B-scans in the fundus view, in mm or in photo pixels."""
+
+    starts: Points
+    direction: tuple[float, float]
+    length: float = 0.0  # only the photo gives it
+
+    @property
+    def normal(self) -> Points:
+        return np.array([-self.direction[1], self.direction[0]])
+
+
+def read_geometry(dataset: Dataset, *, ascans: int) -> Geometry:
+    measures = groups(dataset, "PixelMeasuresSequence")
+    axial_mm, lateral_mm = _pixel_spacing_mm(measures)
+    photo, planes = _on_photo(dataset), _from_planes(dataset)
+    if planes and photo:
+        _check_agreement(planes, photo)
+    if planes:
+        lines = planes
+    elif photo:
+        lines = _scaled(photo, width_mm=ascans * lateral_mm, distance_mm=_slice_distance_mm(measures[0]))
+    else:
+        raise RefusedError(
+            "the B-scans have no usable plane positions or frame locations, so their spacing is uncertain "
+            "and superior cannot be told from inferior"
+        )
+    return Geometry(
+        axial_um=1000 * axial_mm,
+        lateral_um=1000 * lateral_mm,
+        ascans=ascans,
+        starts_mm=lines.starts,
+        direction=lines.direction,
+    )
+
+
+def _pixel_spacing_mm(measures: list[Dataset]) -> tuple[float, float]:
+    spacings = table(measures, "PixelSpacing", 2)
+    if spacings is None or (spacings <= 0).any():
+        raise RefusedError("the file gives no pixel spacing (PixelSpacing)")
+    if not np.allclose(spacings, spacings[0], rtol=SPACING_TOLERANCE):
+        raise RefusedError("its B-scans differ in pixel spacing")
+    return float(spacings[0, 0]), float(spacings[0, 1])
+
+
+def _slice_distance_mm(measures: Dataset) -> float:
+    for keyword in ("SpacingBetweenSlices", "SliceThickness"):
+        distance = numbers(measures, keyword)
+        if len(distance) == 1 and distance[0] != 0:
+            return abs(float(distance[0]))
+    raise RefusedError("the file gives no spacing between B-scans (no plane positions or SliceThickness)")
+
+
+def _from_planes(dataset: Dataset) -> _Lines | None:
+    """None where the planes are absent or mere placeholders: all at one place, or not looking into the eye."""
+    positions = table(groups(dataset, "PlanePositionSequence"), "ImagePositionPatient", 3)
+    cosines = table(groups(dataset, "PlaneOrientationSequence"), "ImageOrientationPatient", 6)
+    if positions is None or cosines is None:
+        return None
+    along, down = cosines[:, :3], cosines[:, 3:]
+    if (down[:, DEPTH_AXIS] < -MIN_DEPTH_COSINE).any():
+        raise RefusedError("its orientation says that the B-scans are upside down, which is not supported")
+    if (down[:, DEPTH_AXIS] < MIN_DEPTH_COSINE).any():
+        return None
+    lines = _Lines(positions[:, FUNDUS_AXES], raster.common_direction(along[:, FUNDUS_AXES]))
+    return lines if np.ptp(lines.starts, axis=0).any() else None
+
+
+def _on_photo(dataset: Dataset) -> _Lines | None:
+    locations = groups(dataset, "OphthalmicFrameLocationSequence")
+    shapes = {text(location, "OphthalmicImageOrientation") for location in locations}
+    if "NONLINEAR" in shapes:
+        raise raster.not_a_raster("circle or curved")
+    if "TRANSVERSE" in shapes:
+        raise raster.not_a_raster("transverse (en face)")
+    ends = table(locations, "ReferenceCoordinates", 4)
+    if ends is None or not np.ptp(ends, axis=0).any():
+        return None
+    points = ends.reshape(-1, 2, 2)[..., ::-1] * (1, -1)  # from (row, column); a smaller row is superior
+    vectors = points[:, 1] - points[:, 0]
+    return _Lines(points[:, 0], raster.common_direction(vectors), float(np.hypot(*vectors.T).mean()))
+
+
+def _check_agreement(planes: _Lines, photo: _Lines) -> None:
+    """The two must agree on which way the B-scans run and on their order. The planes have the finer say."""
+    turned = np.dot(planes.direction, photo.direction) < np.cos(np.radians(AGREEMENT_DEG))
+    across_px = (photo.starts @ planes.normal)[np.argsort(planes.starts @ planes.normal, kind="stable")]
+    if turned or (np.maximum.accumulate(across_px) - across_px).max() > ROUNDING_PX:
+        raise RefusedError(
+            "the plane positions and the frame locations on the photo contradict each other, "
+            "so the scan could be mirrored or turned"
+        )
+
+
+def _scaled(photo: _Lines, *, width_mm: float, distance_mm: float) -> _Lines:
+    """From photo pixels to mm. A B-scan's length gives a scale, which must bear out the slice distance."""
+    mm_per_px = width_mm / photo.length
+    across_px = photo.starts @ photo.normal
+    gaps_px = np.diff(np.sort(across_px))
+    across_mm = across_px * mm_per_px
+    if gaps_px.min() > 0 and np.ptp(gaps_px) <= ROUNDING_PX:  # even, so the stated distance is the finer
+        across_mm = np.argsort(np.argsort(across_px)) * distance_mm
+        gaps_px = gaps_px.mean(keepdims=True)
+    low_mm, high_mm = gaps_px.min() * mm_per_px, gaps_px.max() * mm_per_px
+    if not low_mm * (1 - AGREEMENT_SHARE) <= distance_mm <= high_mm * (1 + AGREEMENT_SHARE):
+        raise RefusedError(
+            f"the spacing between B-scans is contradictory: {1000 * distance_mm:.0f} µm as stated, "
+            f"{1000 * mm_per_px * np.median(gaps_px):.0f} µm by the frame locations"
+        )
+    along_mm = photo.starts @ photo.direction * mm_per_px
+    return _Lines(np.outer(along_mm, photo.direction) + np.outer(across_mm, photo.normal), photo.direction)

@@ -1,0 +1,58 @@
+"""What a reader says about a file."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from foveola.domain.errors import RefusedError
+from foveola.domain.scan import Scan, ScanInfo
+
+
+@dataclass(frozen=True)
+class Found:
+    """A scan whose header has been read. `load` reads its pixels, or raises `RefusedError`."""
+
+    info: ScanInfo
+    load: Callable[[], Scan]
+
+
+@dataclass(frozen=True)
+class Refused:
+    """An input that was meant to be measured and cannot be."""
+
+    source: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Something among the inputs that is plainly not an OCT volume that we can read."""
+
+    source: str
+    reason: str
+
+
+Outcome = Found | Refused | Skipped
+
+
+@contextmanager
+def refusing(reason: str) -> Iterator[None]:
+    """Turn whatever a parser raises on a damaged file into a refusal.
+
+    Parsers quote the file in their errors, warnings and logs, and that can be patient data, so all three are
+    dropped. The filter is left in place because `warnings.catch_warnings` is not safe in threads.
+    """
+    warnings.filterwarnings("ignore", module=r"(pydicom|PIL|libjpeg|openjpeg)(\.|$)")
+    logging.getLogger("pydicom").propagate = False
+    try:
+        yield
+    except RefusedError:
+        raise
+    except MemoryError:
+        raise RefusedError("there is not enough memory to read it") from None
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise RefusedError(f"it cannot be opened: {str(error.strerror).lower()}") from None
+    except Exception:
+        raise RefusedError(reason) from None
