@@ -1,0 +1,72 @@
+"""From the surfaces of a series to its numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foveola.domain.arrays import Floats, Points
+from foveola.domain.geometry import Affine, Geometry
+from foveola.domain.options import Center
+from foveola.domain.quality import Flag, Verdict
+from foveola.domain.series import Series, Visit
+from foveola.domain.surfaces import Surfaces
+from foveola.report.fovea import find_fovea
+from foveola.report.grids import Means, common_areas, lattice, place, seen_points
+from foveola.report.results import SeriesResult, VisitResult
+
+
+def thickness_maps(surfaces: Surfaces, geometry: Geometry, placement: Affine) -> Floats:
+    """(layer, point): thickness in µm on the grids' lattice. NaN where nothing was measured."""
+    return geometry.locate(placement(lattice())).sample(surfaces.thickness_um(geometry.axial_um))
+
+
+def measure(series: Series, *, center: Center = Center.FOVEA) -> SeriesResult:
+    """Measure every layer in every region at every visit."""
+    visits, baseline = series.visits, series.visits[0].scan
+    # From each scan's own surfaces, so that a later visit cannot move the grid of an earlier one.
+    pits = [find_fovea(v.single.rows, v.scan.geometry) if _is_usable(v) else None for v in visits]
+    carried = [v.alignment.transform.inverse(p) for v, p in zip(visits, pits, strict=True) if p is not None]
+    fovea_mm = carried[0] if carried else baseline.geometry.center_mm
+    grid = place(fovea_mm if center is Center.FOVEA else baseline.geometry.center_mm, baseline.info.eye)
+    placements = [grid.then(visit.alignment.transform) for visit in visits]
+
+    maps = [thickness_maps(v.surfaces, v.scan.geometry, p) for v, p in zip(visits, placements, strict=True)]
+    changes = _changes(maps)
+    results = []
+    for index, (visit, pit) in enumerate(zip(visits, pits, strict=True)):
+        x, y = visit.alignment.transform(fovea_mm) if pit is None else pit
+        results.append(
+            VisitResult(
+                info=visit.scan.info,
+                quality=visit.quality.flagged(Flag.FOVEA_UNCERTAIN) if pit is None else visit.quality,
+                fovea_mm=(float(x), float(y)),
+                alignment=visit.alignment,
+                placement=placements[index],
+                thickness=_if_usable(visit, Means.of(maps[index])),
+                single=_if_usable(visit, _alone(visit, pit if center is Center.FOVEA else None)),
+                change=changes[index],
+            )
+        )
+    return SeriesResult(visits=tuple(results), model=series.model, temporal=series.temporal, center=center)
+
+
+def _alone(visit: Visit, center_mm: Points | None) -> Means:
+    geometry = visit.scan.geometry
+    placement = place(geometry.center_mm if center_mm is None else center_mm, visit.scan.info.eye)
+    return Means.of(thickness_maps(visit.single, geometry, placement))
+
+
+def _changes(maps: list[Floats]) -> list[Means]:
+    areas = common_areas([seen_points(layers) for layers in maps])
+    common = [Means.of(layers, area) for layers, area in zip(maps, areas, strict=True)]
+    # A scan with nothing to be compared with has no change: zero would read as a stable eye.
+    compared = np.isfinite([means.um for means in common]).sum(axis=0) > 1
+    return [replace(means, um=np.where(compared, means.um - common[0].um, np.nan)) for means in common]
+
+
+def _is_usable(visit: Visit) -> bool:
+    return visit.quality.verdict is not Verdict.UNUSABLE
+
+
+def _if_usable(visit: Visit, means: Means) -> Means:
+    return means if _is_usable(visit) else replace(means, um=np.full_like(means.um, np.nan))

@@ -1,0 +1,46 @@
+"""The report on one eye."""
+
+from functools import partial
+
+from foveola.domain.scan import Eye
+from foveola.domain.series import Series
+from foveola.report.pdf import provenance
+from foveola.report.pdf.sheet import BODY, LEFT, RIGHT, SMALL, TITLE, Align, Sheet
+from foveola.report.pdf.text import day, moment
+from foveola.report.pdf.thickness import draw_thickness, draw_verdict
+from foveola.report.results import SeriesResult
+
+EYE_NAMES = {Eye.OD: "Right eye (OD)", Eye.OS: "Left eye (OS)"}
+PATIENT_WIDTH = 350.0
+
+
+def render_pdf(series: Series, result: SeriesResult, *, fellow: SeriesResult | None = None) -> bytes:
+    """The latest visit, the change since baseline, and the methods. `fellow` is the patient's other eye."""
+    latest = result.visits[-1]
+    sheet = Sheet(f"Retinal layer thickness, {EYE_NAMES[latest.info.eye]}", partial(_draw_header, result))
+    draw_verdict(sheet, latest, [])
+    draw_thickness(sheet, series.visits[-1], latest)
+    if len(result.visits) > 1:
+        provenance.draw_alignment(sheet, series, result)
+    provenance.draw_scans(sheet, series, result)
+    provenance.draw_methods(sheet, series, result)
+    return sheet.finish()
+
+
+def _draw_header(result: SeriesResult, sheet: Sheet) -> None:
+    info, count = result.visits[-1].info, len(result.visits)
+    patient = info.patient
+    facts = [f"ID {patient.id}" if patient.id else "No patient ID"]
+    facts += [f"issued by {patient.issuer}"] if patient.issuer else []
+    name = patient.name.replace("^", " ").strip()  # DICOM separates the parts of a name with carets
+    sheet.text(LEFT, 40, "MACULAR OCT · RETINAL LAYER THICKNESS", SMALL)
+    sheet.text(LEFT, 58, name or patient.id or "Unnamed patient", TITLE, room=PATIENT_WIDTH)
+    sheet.text(LEFT, 71, ", ".join(facts), BODY, room=PATIENT_WIDTH)
+    if patient.birth_date:
+        sheet.text(LEFT, 82, f"Born {day(patient.birth_date)}", BODY)
+    sheet.text(RIGHT, 58, EYE_NAMES[info.eye], TITLE, align=Align.RIGHT)
+    scanned = f"Scanned {moment(info.acquired)}" if info.acquired else "Scan date unknown"
+    sheet.text(RIGHT, 71, scanned, BODY, align=Align.RIGHT)
+    if count > 1:
+        since = f"Latest of {count} visits since {day(result.visits[0].info.acquired)}"
+        sheet.text(RIGHT, 82, since, BODY, align=Align.RIGHT)
