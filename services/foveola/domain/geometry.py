@@ -77,6 +77,11 @@ class Geometry:
         starts[:, 1] = (np.arange(bscans) - (bscans - 1) / 2) * bscan_step_um / 1000
         return cls(axial_um=axial_um, lateral_um=lateral_um, ascans=ascans, starts_mm=starts)
 
+    @classmethod
+    def bscan(cls, ascans: int, *, axial_um: float, lateral_um: float) -> Self:
+        """One B-scan on its own."""
+        return cls.raster(1, ascans, axial_um=axial_um, lateral_um=lateral_um, bscan_step_um=0.0)
+
     @property
     def bscans(self) -> int:
         return len(self.starts_mm)

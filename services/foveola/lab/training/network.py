@@ -1,0 +1,85 @@
+"""Train the boundary network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from foveola.lab.training.appearance import repaint
+from foveola.lab.training.examples import Example
+from foveola.lab.training.shape import reshape
+from foveola.model.network import BoundaryNet
+
+BATCH = 8
+CROP_PX, TALL_CROP_PX = (128, 96), (208, 64)
+TALL_SHARE = 0.15  # of batches, all diseased
+ILL_SHARE = 0.25  # of the other examples
+TARGET_SD_PX = 0.8
+L1_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class Source:
+    examples: Sequence[Example]
+    share: float
+
+
+def train(
+    net: BoundaryNet,
+    sources: Sequence[Source],
+    *,
+    steps: int,
+    rate: float,
+    seed: int,
+    device: torch.device,
+    on_step: Callable[[float], None] = lambda loss: None,
+) -> None:
+    """Train `net` in place. Boundaries that an example does not know add nothing to the loss."""
+    rng = np.random.default_rng(seed)
+    net.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(net.parameters(), rate, weight_decay=0.03, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.08)
+    torch.set_flush_denormal(True)  # the tails of a softmax otherwise slow a CPU several times
+    for _ in range(steps):
+        images, rows, known = (part.to(device) for part in _batch(sources, rng))
+        loss = _loss(net(images.contiguous(memory_format=torch.channels_last)), rows, known)
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(net.parameters(), 2.0)
+        optimiser.step()
+        schedule.step()
+        on_step(loss.item())
+    torch.set_flush_denormal(False)
+
+
+def _batch(sources: Sequence[Source], rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    tall = rng.random() < TALL_SHARE
+    shares = np.array([source.share for source in sources])
+    images, rows, known = [], [], []
+    for index in rng.choice(len(sources), BATCH, p=shares / shares.sum()):
+        examples = sources[index].examples
+        example = examples[rng.integers(len(examples))]
+        shaped = reshape(
+            example, TALL_CROP_PX if tall else CROP_PX, rng, ill=tall or rng.random() < ILL_SHARE
+        )
+        images.append(repaint(shaped, rng)[None])
+        rows.append(shaped.rows.astype(np.float32))
+        known.append(shaped.known)
+    return (
+        torch.from_numpy(np.array(images)),
+        torch.from_numpy(np.array(rows)),
+        torch.from_numpy(np.array(known)),
+    )
+
+
+def _loss(logits: Tensor, rows: Tensor, known: Tensor) -> Tensor:
+    """Cross-entropy against a narrow Gaussian, plus the distance of the mean from the true row."""
+    log_p = logits.transpose(2, 3).contiguous().log_softmax(dim=3)
+    depth = torch.arange(log_p.shape[3], device=logits.device, dtype=torch.float32)
+    near = (rows.round()[..., None] + torch.arange(-3, 4, device=logits.device)).clamp(0, len(depth) - 1)
+    target = torch.softmax(-0.5 * ((near - rows[..., None]) / TARGET_SD_PX) ** 2, dim=3)
+    entropy = -(target * log_p.gather(3, near.long())).sum(dim=3)
+    distance = (log_p.exp() @ depth - rows).abs()
+    return ((entropy + L1_WEIGHT * 4 * torch.log1p(distance / 4)) * known).sum() / known.sum().clamp(min=1)
