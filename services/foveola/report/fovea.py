@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from foveola.domain.arrays import Floats, Map, Points, Rows
 from foveola.domain.geometry import Geometry
 from foveola.domain.layers import Boundary
-from foveola.report.grids import square_lattice
+from foveola.report.grids import blur, square_lattice
 
 SEARCH_CELL_MM = 0.1
 RIM_MM = 0.9  # where the inner layers are near their thickest
@@ -35,7 +35,7 @@ def _deepest_pit(below_ilm_um: Floats, geometry: Geometry) -> Points | None:
     corners = geometry.points_mm[:, [0, -1]] - geometry.center_mm
     cells = 2 * int(np.abs(corners).max() / SEARCH_CELL_MM) + 3
     points = geometry.center_mm + square_lattice(cells, SEARCH_CELL_MM)
-    rnfl, inner, neural = _blur(geometry.locate(points).sample(below_ilm_um))
+    rnfl, inner, neural = blur(geometry.locate(points).sample(below_ilm_um))
 
     rim_rnfl, rim_nuclear = _rim(rnfl), _rim(inner - rnfl)
     depth_um = rim_nuclear - (inner - rnfl)
@@ -46,14 +46,6 @@ def _deepest_pit(below_ilm_um: Floats, geometry: Geometry) -> Points | None:
     if depth_um[best] < MIN_PIT_UM or not (_rim(neural) - neural)[best] >= MIN_PIT_UM:
         return None
     return np.asarray(points[best])
-
-
-def _blur(maps: Floats) -> Floats:
-    """The mean of what is known among each cell and its eight neighbours."""
-    seen = np.isfinite(maps)
-    padded = np.pad([np.where(seen, maps, 0), seen], ((0, 0), (0, 0), (1, 1), (1, 1)))
-    sums, counts = sliding_window_view(padded, maps.shape[1:], axis=(2, 3)).sum(axis=(2, 3))
-    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
 
 
 def _rim(thickness_um: Map) -> Map:

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from foveola.domain.arrays import Floats, Mask, Points
 from foveola.domain.geometry import Affine
@@ -77,6 +78,14 @@ def as_map(values: Floats) -> Floats:
     return values[..., :-1].reshape(*values.shape[:-1], CELLS, CELLS)
 
 
+def blur(maps: Floats) -> Floats:
+    """In (map, row, column), the mean of what is known among each cell and its eight neighbours."""
+    seen = np.isfinite(maps)
+    padded = np.pad([np.where(seen, maps, 0), seen], ((0, 0), (0, 0), (1, 1), (1, 1)))
+    sums, counts = sliding_window_view(padded, maps.shape[1:], axis=(2, 3)).sum(axis=(2, 3))
+    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
+
+
 @cache
 def weights() -> Floats:
     """(region, point): the share of each cell that lies in each region."""
@@ -123,6 +132,11 @@ def coverage(seen: Mask) -> Floats:
     subscripts = "rp,p->r" if seen.ndim == 1 else "rp,rp->r"
     # Rounded, so that the error of a long sum cannot turn full coverage into 0.99.
     return np.asarray(np.round(np.einsum(subscripts, weights(), seen) / weights().sum(axis=1), 6))
+
+
+def whole_percent(share: float) -> int:
+    """Rounded down, so that a coverage never seems to reach a limit that it missed."""
+    return int(round(100 * share, 6))
 
 
 def seen_points(maps_um: Floats) -> Mask:

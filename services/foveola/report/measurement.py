@@ -1,6 +1,7 @@
 """From the surfaces of a series to its numbers."""
 
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from foveola.domain.surfaces import Surfaces
 from foveola.report.fovea import find_fovea
 from foveola.report.grids import Means, common_areas, lattice, place, seen_points
 from foveola.report.results import SeriesResult, VisitResult
+from foveola.report.trends import analyze_trends
 
 
 def thickness_maps(surfaces: Surfaces, geometry: Geometry, placement: Affine) -> Floats:
@@ -30,8 +32,21 @@ def measure(series: Series, *, center: Center = Center.FOVEA) -> SeriesResult:
     grid = place(fovea_mm if center is Center.FOVEA else baseline.geometry.center_mm, baseline.info.eye)
     placements = [grid.then(visit.alignment.transform) for visit in visits]
 
-    maps = [thickness_maps(v.surfaces, v.scan.geometry, p) for v, p in zip(visits, placements, strict=True)]
-    changes = _changes(maps)
+    joint, single = [], []
+    for visit, placement in zip(visits, placements, strict=True):
+        stencil, axial_um = visit.scan.geometry.locate(placement(lattice())), visit.scan.geometry.axial_um
+        joint.append(stencil.sample(visit.surfaces.thickness_um(axial_um)))
+        single.append(stencil.sample(visit.single.thickness_um(axial_um)))
+    areas = common_areas([seen_points(maps) & _is_usable(v) for maps, v in zip(joint, visits, strict=True)])
+    common_joint, common_single = list(map(Means.of, joint, areas)), list(map(Means.of, single, areas))
+    changes, single_changes = _from_baseline(common_joint), _from_baseline(common_single)
+    trends = analyze_trends(
+        [visit.scan.info.acquired or datetime.min for visit in visits],  # an undated scan stands alone
+        np.array([means.um for means in common_joint]),
+        np.array([means.um for means in common_single]),
+        temporal=series.temporal,
+    )
+
     results = []
     for index, (visit, pit) in enumerate(zip(visits, pits, strict=True)):
         x, y = visit.alignment.transform(fovea_mm) if pit is None else pit
@@ -42,12 +57,15 @@ def measure(series: Series, *, center: Center = Center.FOVEA) -> SeriesResult:
                 fovea_mm=(float(x), float(y)),
                 alignment=visit.alignment,
                 placement=placements[index],
-                thickness=_if_usable(visit, Means.of(maps[index])),
+                thickness=_if_usable(visit, Means.of(joint[index])),
                 single=_if_usable(visit, _alone(visit, pit if center is Center.FOVEA else None)),
                 change=changes[index],
+                single_change=single_changes[index],
             )
         )
-    return SeriesResult(visits=tuple(results), model=series.model, temporal=series.temporal, center=center)
+    return SeriesResult(
+        visits=tuple(results), model=series.model, temporal=series.temporal, center=center, trends=trends
+    )
 
 
 def _alone(visit: Visit, center_mm: Points | None) -> Means:
@@ -56,9 +74,7 @@ def _alone(visit: Visit, center_mm: Points | None) -> Means:
     return Means.of(thickness_maps(visit.single, geometry, placement))
 
 
-def _changes(maps: list[Floats]) -> list[Means]:
-    areas = common_areas([seen_points(layers) for layers in maps])
-    common = [Means.of(layers, area) for layers, area in zip(maps, areas, strict=True)]
+def _from_baseline(common: list[Means]) -> list[Means]:
     # A scan with nothing to be compared with has no change: zero would read as a stable eye.
     compared = np.isfinite([means.um for means in common]).sum(axis=0) > 1
     return [replace(means, um=np.where(compared, means.um - common[0].um, np.nan)) for means in common]

@@ -12,6 +12,7 @@ INK = "#1f2933"
 MUTED = "#616e7c"
 RULE = "#cbd2d9"
 TINT = "#f2f4f7"
+BAND = "#dfe9f1"
 WHITE = "#ffffff"
 ACCENT = "#0b5c8e"
 ALERT = "#a8430a"
@@ -24,6 +25,7 @@ BOUNDARY_COLORS = dict(
         strict=True,
     )
 )
+CURVE_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#52606d")
 
 VIRIDIS = ("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725")
 RED_TO_BLUE = ("#b2182b", "#ef8a62", "#fddbc7", "#f7f7f7", "#d1e5f0", "#67a9cf", "#2166ac")  # ColorBrewer

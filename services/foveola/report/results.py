@@ -1,7 +1,11 @@
 """The numbers of one eye. They hold no pixels, and a withheld value is None."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
+import numpy as np
+
+from foveola.domain.arrays import Floats
 from foveola.domain.geometry import Affine
 from foveola.domain.layers import Layer
 from foveola.domain.options import Center, Temporal
@@ -10,6 +14,8 @@ from foveola.domain.regions import Region
 from foveola.domain.scan import ScanInfo
 from foveola.domain.series import Alignment
 from foveola.report.grids import MIN_COVERAGE, Means, area_mm2
+from foveola.report.trends import Trends
+from foveola.report.trends.fit import DAYS_A_YEAR
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,6 +28,7 @@ class VisitResult:
     thickness: Means  # of the joint surfaces, on the series' grid
     single: Means  # of this scan's own surfaces, on its own grid
     change: Means  # from baseline, over the area common to the visits
+    single_change: Means  # the same, had each scan been segmented alone
 
     def thickness_um(self, layer: Layer, region: Region) -> float | None:
         return self.thickness.value_um(layer, region)
@@ -68,3 +75,10 @@ class SeriesResult:
     model: str
     temporal: Temporal
     center: Center
+    trends: Trends
+
+    @property
+    def years(self) -> Floats:
+        """(visit,): the time since baseline."""
+        times = [visit.info.acquired or datetime.min for visit in self.visits]
+        return np.array([(time - times[0]) / timedelta(days=DAYS_A_YEAR) for time in times])

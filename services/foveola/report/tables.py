@@ -1,20 +1,30 @@
 """The numbers as CSV text."""
 
 import csv
-import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 
+import numpy as np
+
 from foveola.domain.layers import Layer
-from foveola.domain.quality import Verdict
+from foveola.domain.quality import Quality, Verdict
 from foveola.domain.regions import Region
-from foveola.report.grids import FULL_COVERAGE, MIN_COVERAGE
+from foveola.report.fellow import COMPARED, EyeDifference, eye_difference, find_fellows
+from foveola.report.grids import FULL_COVERAGE, MIN_COVERAGE, whole_percent
 from foveola.report.results import SeriesResult, VisitResult
+from foveola.report.trends import Trend
 
 THICKNESS_COLUMNS = (
     *("patient_id", "issuer", "eye", "acquired", "source", "scanner", "model", "layer", "region"),
     *("thickness_um", "single_visit_um", "change_um", "volume_mm3", "coverage", "quality"),
+)
+TREND_COLUMNS = (
+    *("patient_id", "issuer", "eye", "baseline", "baseline_source", "scanner", "model", "layer", "region"),
+    *("visits", "first", "last", "slope_um_per_year", "slope_low_um_per_year", "slope_high_um_per_year"),
+    *("no_slope", "change_um", "noise_limit_um", "outside_noise", "pattern"),
+    *("step_um", "step_from", "step_to", "headline", "noise_floor_um", "noise_source"),
+    *("coverage", "quality", "eye_difference_um", "eye_difference_day"),
 )
 
 # Where a spreadsheet may start a cell: some split at semicolons or tabs, whatever the quoting.
@@ -28,10 +38,7 @@ def thickness_csv(results: Iterable[SeriesResult]) -> str:
 
 
 def _thickness_rows(visit: VisitResult, result: SeriesResult) -> Iterator[Sequence[str]]:
-    info = visit.info
-    acquired = info.acquired.isoformat(timespec="seconds") if info.acquired else ""
-    texts = (info.patient.id, info.patient.issuer, info.eye, acquired, info.source, info.scanner)
-    scan = [_as_text(text) for text in (*texts, result.model)]
+    scan = _identity(visit, result)
     standing = {region: _coverage_and_quality(visit, region) for region in Region}
     values = (visit.thickness_um, visit.single_visit_um, visit.change_um, visit.volume_mm3)
     for layer in Layer:
@@ -47,6 +54,74 @@ def _coverage_and_quality(visit: VisitResult, region: Region) -> tuple[str, str]
     if visit.single.coverage(region) >= MIN_COVERAGE:
         coverage = min(coverage, visit.single.coverage(region))
     return _fraction(coverage), _quality(visit.quality.verdict, coverage)
+
+
+def trends_csv(results: Iterable[SeriesResult]) -> str:
+    """One row for each series, layer and region. Give all series at once, so that fellow eyes are found."""
+    results = list(results)
+    rows = (
+        [cells.get(column, "") for column in TREND_COLUMNS]
+        for result, fellow in zip(results, find_fellows(results), strict=True)
+        for cells in _trend_rows(result, fellow)
+    )
+    return _csv(TREND_COLUMNS, rows)
+
+
+def _trend_rows(result: SeriesResult, fellow: SeriesResult | None) -> Iterator[dict[str, str]]:
+    series = dict(zip(TREND_COLUMNS, _identity(result.visits[0], result), strict=False))
+    headlines = {(flag.layer, region) for flag in result.trends.flags for region in flag.regions}
+    difference = eye_difference(result, fellow)
+    for measure, trend in result.trends.measures.items():
+        cells = series | _trend_cells(trend, result.visits)
+        if len(result.visits) > 1:
+            cells["headline"] = _yes_or_no(measure in headlines)
+        if measure == COMPARED and isinstance(difference, EyeDifference):
+            cells["eye_difference_um"] = _number(difference.od_minus_os_um)
+            cells["eye_difference_day"] = difference.day.isoformat()
+        yield cells
+
+
+def _trend_cells(trend: Trend, visits: Sequence[VisitResult]) -> dict[str, str]:
+    used = np.flatnonzero(np.isfinite(trend.change_um)).tolist()
+    cells = {
+        "layer": trend.layer,
+        "region": trend.region,
+        "visits": str(len(used)),
+        "no_slope": trend.no_slope or "",
+        "pattern": trend.pattern,
+        "noise_floor_um": _number(trend.floor.between_days_um),
+        "noise_source": trend.floor.source,
+    }
+    if not used:
+        return cells | {"quality": f"withheld: {visits[0].withheld(trend.region)}"}
+    first, last = used[0], used[-1]
+    coverage = visits[first].change.coverage(trend.region)
+    verdict = Quality(tuple(flag for index in used for flag in visits[index].quality.flags)).verdict
+    cells |= {"first": _time(visits[first]), "last": _time(visits[last])}
+    cells |= {"coverage": _fraction(coverage), "quality": _quality(verdict, coverage)}
+    if last != first:
+        cells["change_um"] = _number(trend.change_um[last])
+        cells["noise_limit_um"] = _number(trend.limit_um[last])
+        cells["outside_noise"] = _yes_or_no(trend.outside[last])
+    if slope := trend.slope:
+        cells["slope_um_per_year"] = _number(slope.um_per_year)
+        cells["slope_low_um_per_year"] = _number(slope.low)
+        cells["slope_high_um_per_year"] = _number(slope.high)
+    if step := trend.step:
+        cells["step_um"] = _number(step.size_um)
+        cells |= {"step_from": _time(visits[step.before]), "step_to": _time(visits[step.after])}
+    return cells
+
+
+def _identity(visit: VisitResult, result: SeriesResult) -> list[str]:
+    """The seven columns that open both tables."""
+    info = visit.info
+    texts = (info.patient.id, info.patient.issuer, info.eye, _time(visit), info.source, info.scanner)
+    return [_as_text(text) for text in (*texts, result.model)]
+
+
+def _yes_or_no(truth: bool) -> str:
+    return "yes" if truth else "no"
 
 
 def _quality(verdict: Verdict, coverage: float) -> str:
@@ -69,9 +144,12 @@ def _as_text(text: str) -> str:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:z.2f}"
+    return "" if value is None or np.isnan(value) else f"{value:z.2f}"
 
 
 def _fraction(coverage: float) -> str:
-    """Rounded down, so that a value never seems to reach a limit that it missed."""
-    return f"{math.floor(round(coverage * 100, 6)) / 100:.2f}"
+    return f"{whole_percent(coverage) / 100:.2f}"
+
+
+def _time(visit: VisitResult) -> str:
+    return visit.info.acquired.isoformat(timespec="seconds") if visit.info.acquired else ""

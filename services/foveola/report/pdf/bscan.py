@@ -10,7 +10,7 @@ from foveola.report.palette import BOUNDARY_COLORS, INK, WHITE
 from foveola.report.pdf.sheet import Align, Box, Sheet, Style
 from foveola.report.results import VisitResult
 
-HEIGHT = 138.0
+HEIGHT = 124.0
 LEGEND_WIDTH = 66.0
 LINE_POINTS = 256
 BAR_UM = 200.0

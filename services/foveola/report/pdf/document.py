@@ -2,11 +2,15 @@
 
 from functools import partial
 
+from foveola.domain.quality import Verdict
 from foveola.domain.scan import Eye
 from foveola.domain.series import Series
+from foveola.report.fellow import NoDifference, eye_difference
 from foveola.report.pdf import provenance
+from foveola.report.pdf.change import draw_change, draw_headline
 from foveola.report.pdf.sheet import BODY, LEFT, RIGHT, SMALL, TITLE, Align, Sheet
-from foveola.report.pdf.text import day, moment
+from foveola.report.pdf.table import draw_banner
+from foveola.report.pdf.text import day, moment, signed
 from foveola.report.pdf.thickness import draw_thickness, draw_verdict
 from foveola.report.results import SeriesResult
 
@@ -18,13 +22,35 @@ def render_pdf(series: Series, result: SeriesResult, *, fellow: SeriesResult | N
     """The latest visit, the change since baseline, and the methods. `fellow` is the patient's other eye."""
     latest = result.visits[-1]
     sheet = Sheet(f"Retinal layer thickness, {EYE_NAMES[latest.info.eye]}", partial(_draw_header, result))
-    draw_verdict(sheet, latest, [])
+    followed = len(result.visits) > 1
+    draw_verdict(sheet, latest)
+    if followed:
+        draw_headline(sheet, result)
     draw_thickness(sheet, series.visits[-1], latest)
-    if len(result.visits) > 1:
+    if fellow:
+        _draw_difference(sheet, result, fellow)
+    if followed:
+        draw_change(sheet, series, result)
         provenance.draw_alignment(sheet, series, result)
     provenance.draw_scans(sheet, series, result)
     provenance.draw_methods(sheet, series, result)
     return sheet.finish()
+
+
+def _draw_difference(sheet: Sheet, result: SeriesResult, fellow: SeriesResult) -> None:
+    difference = eye_difference(result, fellow)
+    sheet.y += 5
+    if isinstance(difference, NoDifference):
+        draw_banner(sheet, "GCIPL, right minus left", "Not given", [difference.explanation], alert=False)
+        return
+    reasons = [
+        f"Over the annulus on {day(difference.day)}: right eye {difference.od_um:.1f} µm, "
+        f"left eye {difference.os_um:.1f} µm."
+    ]
+    review = difference.verdict is not Verdict.GOOD
+    reasons += ["One or both of these scans need review."] * review
+    answer = f"{signed(difference.od_minus_os_um)} µm"
+    draw_banner(sheet, "GCIPL, right minus left", answer, reasons, alert=review)
 
 
 def _draw_header(result: SeriesResult, sheet: Sheet) -> None:

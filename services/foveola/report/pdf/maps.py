@@ -14,8 +14,7 @@ from foveola.report.palette import INK, WHITE, Scale
 from foveola.report.pdf import text as texts
 from foveola.report.pdf.sheet import SMALL, STRONG, WIDTH, Align, Box, Sheet, Style
 
-SIDE = 146.0
-ROW_HEIGHT = SIDE + 54
+MAX_SIDE = 146.0
 PICTURE_PX = 450
 VALUE = Style(6.8)
 
@@ -64,6 +63,21 @@ ETDRS = Grid(_RINGS.outlines, {Region.CENTER: np.zeros(2), **_RINGS.labels})
 ANNULUS = _grid(grids.ANNULUS_RADII_MM, [grids.ANNULUS_SECTORS], grids.ANNULUS_ASPECT)
 
 
+def row_height(count: int) -> float:
+    """The height of a row of that many maps, with their titles and scales."""
+    return _side(count) + 50
+
+
+def _side(count: int) -> float:
+    return min(MAX_SIDE, WIDTH / count - 22)
+
+
+def scale_limit(values: Floats, limits: Sequence[float]) -> float:
+    """The first of a few fixed limits that holds nearly all values, so that most reports share a scale."""
+    known = np.abs(values[np.isfinite(values)])
+    return next((limit for limit in limits if np.sum(known > limit) <= 0.02 * known.size), limits[-1])
+
+
 def columns(strip: Box, count: int) -> list[Box]:
     return [Box(strip.left + i * WIDTH / count, strip.top, WIDTH / count, strip.height) for i in range(count)]
 
@@ -96,18 +110,19 @@ def draw_compass(sheet: Sheet, box: Box, eye: Eye) -> None:
 
 def draw_panels(sheet: Sheet, panels: Sequence[Panel], eye: Eye) -> None:
     """One row of maps."""
-    for column, panel in zip(columns(sheet.take(ROW_HEIGHT), len(panels)), panels, strict=True):
-        box = Box(column.middle - SIDE / 2, column.top + 20, SIDE, SIDE)
+    side = _side(len(panels))
+    for column, panel in zip(columns(sheet.take(row_height(len(panels))), len(panels)), panels, strict=True):
+        box = Box(column.middle - side / 2, column.top + 20, side, side)
         sheet.text(box.middle, column.top + 8, panel.title, STRONG, align=Align.CENTER)
         sheet.image(box, fundus_picture(panel.scale(panel.values), np.isfinite(panel.values), eye))
         draw_compass(sheet, box, eye)
         _draw_grid(sheet, box, panel, eye)
-        _draw_scale(sheet, Box(box.left + 10, box.bottom + 13, SIDE - 20, 5), panel)
+        _draw_scale(sheet, Box(box.left + 10, box.bottom + 13, side - 20, 5), panel)
 
 
 def _draw_grid(sheet: Sheet, box: Box, panel: Panel, eye: Eye) -> None:
-    zoom = np.array([eye.nasal_sign, -1]) * SIDE / (2 * grids.HALF_FIELD_MM)
-    origin = np.array([box.middle, box.top + SIDE / 2])
+    zoom = np.array([eye.nasal_sign, -1]) * box.width / (2 * grids.HALF_FIELD_MM)
+    origin = np.array([box.middle, box.top + box.height / 2])
     ink = INK if panel.scale.low < 0 else WHITE  # a scale of change is pale in the middle
     sheet.lines([origin + zoom * outline for outline in panel.grid.outlines], ink, 0.5)
     for region, label in panel.labels.items():

@@ -56,7 +56,7 @@ def _fundus(visit: Visit, result: VisitResult) -> Map:
     if not known.size:
         return image
     dark, usual = np.percentile(known, (1, 60))
-    return np.asarray(np.clip(0.1 + 0.8 * (image - dark) / max(usual - dark, 1e-6), 0, 1))
+    return np.asarray(np.clip(0.1 + 0.7 * (image - dark) / max(usual - dark, 1e-6), 0, 1))
 
 
 def draw_scans(sheet: Sheet, series: Series, result: SeriesResult) -> None:

@@ -1,4 +1,4 @@
-"""Tables that run on over pages."""
+"""Tables that run on over pages, lists of facts, and banners."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from foveola.domain.layers import Layer
 from foveola.domain.regions import Region
 from foveola.report.grids import Means
-from foveola.report.palette import MUTED, TINT
+from foveola.report.palette import ACCENT, ALERT, MUTED, TINT
 from foveola.report.pdf import text as texts
-from foveola.report.pdf.sheet import BODY, LEFT, SMALL, STRONG, WIDTH, Align, Sheet, Style
+from foveola.report.pdf.sheet import BODY, LEFT, SMALL, STRONG, WIDTH, Align, Box, Sheet, Style
 
 ROW_HEIGHT = 11.5
 PADDING = 4.0
@@ -86,3 +86,21 @@ def draw_facts(sheet: Sheet, facts: dict[str, str]) -> None:
         sheet.text(LEFT, sheet.y + BODY.leading - 1, name, STRONG)
         sheet.paragraph(fact, BODY, indent=78)
         sheet.y += 3
+
+
+def draw_banner(sheet: Sheet, topic: str, answer: str, reasons: Sequence[str], *, alert: bool) -> None:
+    """A short answer in large type, with its reasons beside it."""
+    indent = 112.0
+    lines = [
+        line for text in reasons for line in texts.wrapped(text, BODY.font, BODY.size, WIDTH - indent - 8)
+    ]
+    box = sheet.take(max(len(lines), 2) * BODY.leading + 7)
+    color = ALERT if alert else ACCENT
+    sheet.fill(box, TINT)
+    sheet.fill(Box(box.left, box.top, 3, box.height), color)
+    sheet.text(box.left + 11, box.top + 10.5, topic, SMALL)
+    sheet.text(box.left + 11, box.top + 22.5, answer, Style(10.5, color, texts.BOLD), room=indent - 15)
+    top = box.top + (box.height - len(lines) * BODY.leading) / 2 + 8
+    for index, line in enumerate(lines):
+        sheet.text(box.left + indent, top + index * BODY.leading, line, BODY)
+    sheet.y += 3

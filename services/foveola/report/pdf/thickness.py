@@ -1,6 +1,5 @@
 """The first page: the latest visit's verdict, maps, B-scan and sector tables."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,12 +10,20 @@ from foveola.domain.regions import Region
 from foveola.domain.series import Visit
 from foveola.report import grids
 from foveola.report.measurement import thickness_maps
-from foveola.report.palette import ACCENT, ALERT, MUTED, TINT, VIRIDIS, Scale
+from foveola.report.palette import MUTED, VIRIDIS, Scale
 from foveola.report.pdf import maps
-from foveola.report.pdf import text as texts
 from foveola.report.pdf.bscan import draw_bscan
-from foveola.report.pdf.sheet import BODY, SMALL, STRONG, WIDTH, Align, Box, Sheet, Style
-from foveola.report.pdf.table import PARTIAL, WITHHELD, Column, Row, draw_table, layer_name, marked
+from foveola.report.pdf.sheet import BODY, STRONG, Align, Sheet, Style
+from foveola.report.pdf.table import (
+    PARTIAL,
+    WITHHELD,
+    Column,
+    Row,
+    draw_banner,
+    draw_table,
+    layer_name,
+    marked,
+)
 from foveola.report.results import VisitResult
 
 MAPPED = {Layer.TOTAL: maps.ETDRS, Layer.GCIPL: maps.ANNULUS, Layer.RNFL: maps.ETDRS}
@@ -39,20 +46,10 @@ _ANNULUS_TITLES = {
 _ROW_ORDER = (Layer.TOTAL, *(layer for layer in Layer if layer is not Layer.TOTAL))
 
 
-def draw_verdict(sheet: Sheet, result: VisitResult, notes: Sequence[str]) -> None:
-    """The scan's verdict with its reasons, followed by `notes`."""
+def draw_verdict(sheet: Sheet, result: VisitResult) -> None:
     verdict = result.quality.verdict
     reasons = [flag.explanation for flag in result.quality.flags] or ["The automatic checks found no fault."]
-    lines = [line for text in (*reasons, *notes) for line in texts.wrapped(text, BODY.font, 8, WIDTH - 110)]
-    box = sheet.take(max(len(lines), 2) * BODY.leading + 10)
-    color = ACCENT if verdict is Verdict.GOOD else ALERT
-    sheet.fill(box, TINT)
-    sheet.fill(Box(box.left, box.top, 3, box.height), color)
-    sheet.text(box.left + 11, box.top + 12, "Scan quality", SMALL)
-    sheet.text(box.left + 11, box.top + 25, verdict.capitalize(), Style(12, color, texts.BOLD))
-    top = box.top + (box.height - len(lines) * BODY.leading) / 2 + 8
-    for index, line in enumerate(lines):
-        sheet.text(box.left + 100, top + index * BODY.leading, line, BODY)
+    draw_banner(sheet, "Scan quality", verdict.capitalize(), reasons, alert=verdict is not Verdict.GOOD)
 
 
 def draw_thickness(sheet: Sheet, visit: Visit, result: VisitResult) -> None:
@@ -84,9 +81,9 @@ def _draw_maps(sheet: Sheet, visit: Visit, result: VisitResult) -> None:
         for layer, grid in MAPPED.items()
     ]
     note = "6 × 6 mm in fundus view; hatched where not measured"
-    sheet.heading("Thickness", note, keep=maps.ROW_HEIGHT)
+    sheet.heading("Thickness", note, keep=maps.row_height(len(panels)))
     maps.draw_panels(sheet, panels, result.info.eye)
-    sheet.y -= 10
+    sheet.y -= 6
 
 
 def _draw_sectors(
@@ -100,7 +97,7 @@ def _draw_sectors(
         cells = [marked(result.thickness, layer, region) for region in titles]
         cells.append(WITHHELD if volume is None else f"{volume:.2f}" + PARTIAL * cells[-1].endswith(PARTIAL))
         rows.append(Row([layer_name(layer), *cells], STRONG if layer is layers[0] else BODY))
-    shares = [f"{math.floor(round(100 * result.coverage(region), 6))}%" for region in titles]
+    shares = [f"{grids.whole_percent(result.coverage(region))}%" for region in titles]
     rows.append(Row(["Coverage", *shares, ""], Style(7, MUTED)))
     columns = [Column("", 1, Align.LEFT), *map(Column, titles.values())]
     draw_table(sheet, [*columns, Column("Volume\nmm³" if whole is Region.ETDRS else "Volume, mm³")], rows)
