@@ -56,9 +56,10 @@ def _find(path: Path) -> Outcome:
         syntax, kind = UID(meta.TransferSyntaxUID), UID(text(meta, "MediaStorageSOPClassUID"))
         if kind.type == "SOP Class" and kind != OphthalmicTomographyImageStorage:
             return _other_object(path, kind)
+        if not syntax.type:
+            raise RefusedError(f"{DAMAGED}, or has a private transfer syntax")
         if syntax not in SYNTAXES:
-            name = syntax.name if syntax.type else "private or damaged"
-            raise RefusedError(f"its transfer syntax ({name}) is not supported; export it uncompressed")
+            raise RefusedError(f"its compression ({syntax.name}) is not supported; export it uncompressed")
         file.seek(0)
         dataset = dcmread(file, stop_before_pixels=True)
         kind = UID(text(dataset, "SOPClassUID") or kind)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydicom import Dataset
 
-from foveola.domain.arrays import Points
+from foveola.domain.arrays import Floats, Points
 from foveola.domain.errors import RefusedError
 from foveola.domain.geometry import Geometry
 from foveola.ingest import raster
@@ -31,7 +31,7 @@ class _Lines:
 
     starts: Points
     direction: tuple[float, float]
-    length: float = 0.0  # only the photo gives it
+    length: float = 0.0  # from the first A-scan to the last; only the photo gives it
 
     @property
     def normal(self) -> Points:
@@ -47,7 +47,9 @@ def read_geometry(dataset: Dataset, *, ascans: int) -> Geometry:
     if planes:
         lines = planes
     elif photo:
-        lines = _scaled(photo, width_mm=ascans * lateral_mm, distance_mm=_slice_distance_mm(measures[0]))
+        lines = _scaled(
+            photo, length_mm=(ascans - 1) * lateral_mm, distance_mm=_slice_distance_mm(measures[0])
+        )
     else:
         raise RefusedError(
             "the B-scans have no usable plane positions or frame locations, so their spacing is uncertain "
@@ -80,7 +82,7 @@ def _slice_distance_mm(measures: Dataset) -> float:
 
 
 def _from_planes(dataset: Dataset) -> _Lines | None:
-    """None where the planes are absent or mere placeholders: all at one place, or not looking into the eye."""
+    """None where the planes are absent or placeholders: all at one place, or not looking into the eye."""
     positions = table(groups(dataset, "PlanePositionSequence"), "ImagePositionPatient", 3)
     cosines = table(groups(dataset, "PlaneOrientationSequence"), "ImageOrientationPatient", 6)
     if positions is None or cosines is None:
@@ -120,12 +122,12 @@ def _check_agreement(planes: _Lines, photo: _Lines) -> None:
         )
 
 
-def _scaled(photo: _Lines, *, width_mm: float, distance_mm: float) -> _Lines:
+def _scaled(photo: _Lines, *, length_mm: float, distance_mm: float) -> _Lines:
     """From photo pixels to mm. A B-scan's length gives a scale, which must bear out the slice distance."""
-    mm_per_px = width_mm / photo.length
+    mm_per_px = length_mm / photo.length
     across_px = photo.starts @ photo.normal
     gaps_px = np.diff(np.sort(across_px))
-    across_mm = across_px * mm_per_px
+    across_mm: Floats = across_px * mm_per_px
     if gaps_px.min() > 0 and np.ptp(gaps_px) <= ROUNDING_PX:  # even, so the stated distance is the finer
         across_mm = np.argsort(np.argsort(across_px)) * distance_mm
         gaps_px = gaps_px.mean(keepdims=True)

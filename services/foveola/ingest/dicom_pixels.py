@@ -1,13 +1,17 @@
 """Decode the frames of a DICOM file."""
 
 from functools import partial
+from io import BytesIO
+from typing import Any
 
 import libjpeg
 import numpy as np
 import openjpeg
+from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate, generate_frames
-from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.utils import as_pixel_options
 
 from foveola.domain.arrays import Bytes, Ints
 from foveola.domain.errors import RefusedError
@@ -19,17 +23,10 @@ from foveola.ingest.outcome import refusing
 END_OF_IMAGE = b"\xff\xd9"  # in JPEG, JPEG-LS and JPEG 2000 alike
 UNDECODABLE = "the compressed pixels cannot be decoded (damaged or scrambled); ask for a standard export"
 
-# The fastest of pydicom's decoders for each compression. Pillow's JPEG decoder also releases the GIL.
-_PLUGINS = {
-    uid.JPEGBaseline8Bit: "pillow",
-    uid.JPEGExtended12Bit: "pylibjpeg",
-    uid.JPEGLossless: "pylibjpeg",
-    uid.JPEGLosslessSV1: "pylibjpeg",
-    uid.JPEG2000Lossless: "pylibjpeg",
-    uid.JPEG2000: "pylibjpeg",
-    uid.RLELossless: "pydicom",
-}
-SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian, *_PLUGINS)
+_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+_JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000)
+_UNCOMPRESSED = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)
+SYNTAXES = (*_UNCOMPRESSED, *_JPEG, *_JPEG_2000, uid.RLELossless)
 
 
 def check_pixel_format(dataset: Dataset) -> None:
@@ -44,7 +41,7 @@ def read_pixels(dataset: Dataset) -> Bytes:
     """(B-scan, depth, A-scan), with strong reflections bright."""
     if not dataset.get("PixelData"):
         raise RefusedError("the file is cut short: its pixel data is incomplete")
-    compressed = dataset.file_meta.TransferSyntaxUID in _PLUGINS
+    compressed = dataset.file_meta.TransferSyntaxUID not in _UNCOMPRESSED
     pixels = _decompressed(dataset) if compressed else _uncompressed(dataset)
     if dataset.PhotometricInterpretation == "MONOCHROME1":
         # 16-bit data seldom fills its range, so there the largest value in use is black.
@@ -74,15 +71,28 @@ def _decompressed(dataset: Dataset) -> Ints:
         return np.stack(in_threads(partial(_decode, dataset.file_meta.TransferSyntaxUID, options), frames))
 
 
-def _decode(syntax: uid.UID, options: dict[str, int], frame: bytes) -> Ints:
-    if syntax != uid.RLELossless:
-        # The decoders trust the frame's own size, and some fill a frame that ends early with grey.
-        header = (openjpeg if syntax in uid.JPEG2000TransferSyntaxes else libjpeg).get_parameters(frame)
-        if (header["rows"], header["columns"]) != (options["rows"], options["columns"]):
-            raise RefusedError("a compressed frame is not of the size in the header")
-        if not frame.rstrip(b"\0\xff").endswith(END_OF_IMAGE):
-            raise RefusedError("a compressed frame is cut short or scrambled; ask for a standard export")
-    pixels, _ = get_decoder(syntax).as_array(
-        encapsulate([frame]), index=0, decoding_plugin=_PLUGINS[syntax], validate=True, raw=True, **options
-    )
-    return pixels
+def _decode(syntax: uid.UID, options: dict[str, Any], frame: bytes) -> Ints:
+    if syntax == uid.RLELossless:
+        return _with_plugin("pydicom", syntax, options, frame)
+    if not frame.rstrip(b"\0\xff").endswith(END_OF_IMAGE):  # some decoders would fill in the rest with grey
+        raise RefusedError("a compressed frame is cut short or scrambled; ask for a standard export")
+    if syntax in _JPEG and options["bits_allocated"] == 8:
+        # Five times as fast as pylibjpeg, and it releases the GIL. pydicom does not offer it lossless JPEG.
+        with Image.open(BytesIO(frame), formats=["JPEG"]) as image:
+            _check_shape((image.height, image.width, len(image.getbands())), options)
+            return np.asarray(image)
+    header = (libjpeg if syntax in _JPEG else openjpeg).get_parameters(frame)
+    samples = header["nr_components" if syntax in _JPEG else "samples_per_pixel"]
+    _check_shape((header["rows"], header["columns"], samples), options)
+    return _with_plugin("pylibjpeg", syntax, options, frame)
+
+
+def _check_shape(shape: tuple[object, ...], options: dict[str, Any]) -> None:
+    """Decoders trust a frame's own size, which the limits have not seen."""
+    if shape != (options["rows"], options["columns"], 1):
+        raise RefusedError("a compressed frame is not of the size in the header")
+
+
+def _with_plugin(plugin: str, syntax: uid.UID, options: dict[str, Any], frame: bytes) -> Ints:
+    decoder = get_decoder(syntax)
+    return decoder.as_array(encapsulate([frame]), index=0, decoding_plugin=plugin, **options)[0]

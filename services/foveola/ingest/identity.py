@@ -38,7 +38,8 @@ def person_name(family: str, given: str) -> str:
 
 
 def scanner_name(maker: str, model: str) -> str:
-    return model if model.startswith(maker) else f"{maker} {model}".strip()
+    """Visits join only if this is equal, so stray white space must not count."""
+    return " ".join((model if model.startswith(maker) else f"{maker} {model}").split())
 
 
 def real_date(year: str, month: str, day: str, *, years: range) -> date | None:

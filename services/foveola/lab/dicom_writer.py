@@ -11,6 +11,8 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, OphthalmicTomographyImageSt
 
 from foveola.domain.scan import Eye, Scan, ScanInfo
 
+FRAME_MS = 250.0  # about what a Spectralis takes for an averaged B-scan
+
 # Type 2 attributes: they must be there, and a `Scan` has no value for them.
 _EMPTY = (
     "PatientSex",
@@ -36,7 +38,6 @@ _FIXED = {
     "SeriesNumber": 1,
     "AcquisitionNumber": 1,
     "InstanceNumber": 1,
-    "AcquisitionDuration": 0.0,
     "DeviceSerialNumber": "0",
     "SoftwareVersions": "0",
     "DetectorType": "CCD",
@@ -79,6 +80,7 @@ def to_dataset(scan: Scan) -> Dataset:
     _add_info(dataset, scan.info)
     _add_frames(dataset, scan)
     dataset.NumberOfFrames, dataset.Rows, dataset.Columns = scan.pixels.shape
+    dataset.AcquisitionDuration = len(scan.pixels) * FRAME_MS / 1000
     dataset.add_new("PixelData", "OB", scan.pixels.tobytes())
 
     dataset.preamble = bytes(128)
@@ -144,7 +146,7 @@ def _add_frames(dataset: Dataset, scan: Scan) -> None:
                 _item(
                     FrameAcquisitionDateTime=dataset.AcquisitionDateTime,
                     FrameReferenceDateTime=dataset.AcquisitionDateTime,
-                    FrameAcquisitionDuration=0.0,
+                    FrameAcquisitionDuration=FRAME_MS,
                     StackID="1",
                     InStackPositionNumber=number,
                     DimensionIndexValues=number,
@@ -158,7 +160,8 @@ def _add_frames(dataset: Dataset, scan: Scan) -> None:
 
 def _item(**attributes: object) -> Dataset:
     dataset = Dataset()
-    dataset.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 
