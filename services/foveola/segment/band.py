@@ -1,0 +1,67 @@
+"""The evidence near the low-resolution surfaces, and the full-resolution graph on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from foveola.domain.arrays import Bytes, Ints, Rows
+from foveola.domain.flat import COST_PER_NAT, Evidence, Frame
+from foveola.domain.jit import jit
+from foveola.domain.layers import Boundary
+from foveola.domain.resample import resample_columns
+from foveola.segment.constraints import by_site, find_neighbours, smoothness, thickest
+from foveola.segment.problem import UNITS_PER_NAT, Problem, make_problem, no_springs, pack
+
+KEPT_PX = 16  # evidence is kept this far above and below each low-resolution surface
+SEARCH_PX = 4  # Lang et al. use 3
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Band:
+    """Rows are those of the flattened crop, and arrays are (site, surface) as in a `Problem`."""
+
+    costs: Bytes  # (surface, site, 2 × KEPT_PX + 1), centred on `centre`
+    centre: Ints  # the low-resolution surfaces
+    low: Ints  # the rows to search
+    high: Ints
+
+
+def cut_band(evidence: Evidence, coarse: Rows) -> Band:
+    ascans = evidence.flat.frame.geometry.ascans
+    centre = by_site(resample_columns(coarse, ascans))
+    # On a steep stretch the boundary may be anywhere between the low-resolution points on either side.
+    top = by_site(resample_columns(ndimage.minimum_filter1d(coarse, 3), ascans))
+    bottom = by_site(resample_columns(ndimage.maximum_filter1d(coarse, 3), ascans))
+    return Band(
+        costs=_around(evidence.costs.reshape(len(Boundary), len(centre), -1), centre),
+        centre=centre,
+        low=np.clip(top - 2, centre - KEPT_PX, centre - SEARCH_PX),
+        high=np.clip(bottom + 2, centre + SEARCH_PX, centre + KEPT_PX),
+    )
+
+
+def band_problem(band: Band, frame: Frame) -> Problem:
+    """One visit's graph. Its smoothness is measured in the scan flattened to IS-OS (Lang et al. 2015, 2.2)."""
+    axial_um, top = frame.geometry.axial_um, band.centre - KEPT_PX
+    neighbours = find_neighbours(frame.geometry, frame.visible)
+    return make_problem(
+        band.low,
+        band.high,
+        pack(band.costs, band.low - top, band.high - top, band.centre - top, UNITS_PER_NAT // COST_PER_NAT),
+        thickest(band.centre, axial_um),
+        smoothness(neighbours, band.centre, band.centre[:, Boundary.IS_OS], axial_um),
+        no_springs(len(Boundary)),
+    )
+
+
+@jit
+def _around(costs: Bytes, centre: Ints) -> Bytes:
+    surfaces, sites, depth = costs.shape
+    kept = np.full((surfaces, sites, 2 * KEPT_PX + 1), 255, np.uint8)
+    for k in range(surfaces):
+        for site in range(sites):
+            top = centre[site, k] - KEPT_PX
+            for row in range(max(top, 0), min(top + 2 * KEPT_PX + 1, depth)):
+                kept[k, site, row - top] = costs[k, site, row]
+    return kept

@@ -1,0 +1,42 @@
+"""The retina seen from the front (Lang et al. 2015, 2.3)."""
+
+import numpy as np
+from scipy import ndimage
+
+from foveola.domain.arrays import Floats, Map, Mask, Rows
+from foveola.domain.flat import AXIAL_UM, LATERAL_UM, FlatScan
+from foveola.domain.jit import jit
+from foveola.domain.layers import Boundary
+
+SHADOW_BAND_PX = 55 / AXIAL_UM  # above BM, where vessels' shadows are darkest
+BACKGROUND_COLUMNS = 2 * round(300 / LATERAL_UM) + 1  # wider than any vessel
+
+
+def project(flat: FlatScan, rows: Rows) -> tuple[Map, Map]:
+    """The retina's mean brightness, and its vessels: negative where there is one, and 0 on average.
+
+    A vessel brightens the inner retina and darkens the outer. A floater darkens both, and so cancels.
+    """
+    bm = rows[Boundary.BM]
+    outer = _mean_between(flat.pixels, bm - SHADOW_BAND_PX, bm)
+    inner = _mean_between(flat.pixels, rows[Boundary.RNFL_GCL], rows[Boundary.IPL_INL] + 1)
+    shadows = _detail(outer, flat.frame.visible) - 0.5 * _detail(inner, flat.frame.visible)
+    return _mean_between(flat.pixels, rows[Boundary.ILM], bm), shadows
+
+
+def _detail(brightness: Map, visible: Mask) -> Map:
+    background = ndimage.median_filter(brightness, (1, BACKGROUND_COLUMNS), mode="mirror")
+    return np.asarray((brightness - background) * visible)
+
+
+@jit
+def _mean_between(pixels: Floats, top: Map, bottom: Map) -> Map:
+    means = np.zeros(top.shape, np.float32)
+    for b, a in np.ndindex(top.shape):
+        total, length = 0.0, 1e-6
+        for row in range(max(round(top[b, a]), 0), min(round(bottom[b, a]) + 1, pixels.shape[1])):
+            share = min(row + 0.5, bottom[b, a]) - max(row - 0.5, top[b, a])
+            total += share * pixels[b, row, a]
+            length += share
+        means[b, a] = total / length
+    return means
