@@ -1,10 +1,12 @@
-"""Series made from phantoms' true surfaces, so that every thickness is known."""
+"""Series made from phantoms' true surfaces, so that every thickness is known, and a reader of reports."""
 
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
+from io import BytesIO
 
 import numpy as np
+from pypdf import PdfReader
 
 from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.options import Temporal
@@ -61,3 +63,7 @@ def series(*visits, temporal=Temporal.OFF, model="truth 1"):
     back = visits[0].alignment.transform.inverse
     aligned = (replace(v, alignment=Alignment(back.then(v.alignment.transform), 1.0)) for v in visits)
     return Series(visits=tuple(aligned), model=model, temporal=temporal)
+
+
+def pdf_text(pdf):
+    return " ".join(word for page in PdfReader(BytesIO(pdf)).pages for word in page.extract_text().split())

@@ -99,7 +99,9 @@ def _by_day(result: SeriesResult) -> dict[date, list[VisitResult]]:
 
 def _complete(repeats: list[VisitResult]) -> tuple[float, Quality] | None:
     """The day's last complete value, from a good scan if there is one: a repeat mends a poor first try."""
-    for visit in sorted(repeats[::-1], key=lambda v: v.quality.verdict is not Verdict.GOOD):
+    for visit in sorted(
+        repeats, key=lambda v: (v.quality.verdict is Verdict.GOOD, v.info.acquired), reverse=True
+    ):
         value = visit.thickness_um(*COMPARED)
         if value is not None and not visit.thickness.is_partial(COMPARED[1]):
             return value, visit.quality

@@ -29,7 +29,8 @@ from foveola.report.trends import Pattern, Trend
 from foveola.report.trends.fit import DAYS_A_YEAR
 
 CHART_HEIGHT = 112.0
-MAP_LIMITS_UM = (10, 30, 100, 300)
+MAP_LIMITS_UM = (10, 20, 50, 100, 300)
+NOT_A_LINE = (Pattern.STEP, Pattern.TRANSIENT, Pattern.IRREGULAR)
 PLOTTED = ((Layer.TOTAL, Region.ETDRS), (Layer.GCIPL, Region.ANNULUS), (Layer.RNFL, Region.ETDRS))
 TABULATED = (
     *PLOTTED,
@@ -43,13 +44,20 @@ def draw_headline(sheet: Sheet, result: SeriesResult) -> None:
     """One line for the first page. Only findings that allow for the number of measures count."""
     flags, since = result.trends.flags, day(result.visits[0].info.acquired)
     if flags:
-        found = (f"{layer_name(f.layer)} {'thicker' if f.size_um > 0 else 'thinner'}" for f in flags)
-        answer, reason = "Beyond noise", f"Since {since}: {', '.join(found)}. The next page has the details."
+        found = (
+            f"{layer_name(f.layer).replace('Total', 'retina')} {'thicker' if f.size_um > 0 else 'thinner'}"
+            for f in flags
+        )
+        answer, reasons = "Beyond noise", [f"Since {since}: {', '.join(found)}. Details follow this page."]
     elif all(trend.pattern is Pattern.UNKNOWN for trend in result.trends.measures.values()):
-        answer, reason = "Not assessed", Pattern.UNKNOWN.explanation
+        answer, reasons = "Not assessed", [Pattern.UNKNOWN.explanation]
     else:
-        answer, reason = "None found", f"No change since {since} stands out from measurement noise."
-    draw_banner(sheet, "Change", answer, [reason], alert=bool(flags))
+        answer = "Not established"
+        reasons = [f"No change since {since} is clear enough to be a finding. That does not rule one out."]
+    gcipl = result.trends[Layer.GCIPL, Region.ANNULUS]
+    if rate := _rate(result, gcipl):
+        reasons.append(f"GCIPL over the annulus: {rate[0]} µm a year (95% interval {rate[1]}).")
+    draw_banner(sheet, "Change", answer, reasons, alert=bool(flags))
 
 
 def draw_change(sheet: Sheet, series: Series, result: SeriesResult) -> None:
@@ -116,8 +124,8 @@ def _draw_rates(sheet: Sheet, result: SeriesResult) -> None:
     flagged = {(flag.layer, region) for flag in trends.flags for region in flag.regions}
     shown = dict.fromkeys([*TABULATED, *((flag.layer, flag.regions[0]) for flag in trends.flags)])
     columns = [
-        Column("Layer", 0.8, Align.LEFT),
-        Column("Region", 2.3, Align.LEFT),
+        Column("Layer", 0.85, Align.LEFT),
+        Column("Region", 2.7, Align.LEFT),
         Column("Change\nµm"),
         Column("Noise limit\nµm"),
         Column("Rate\nµm a year"),
@@ -131,8 +139,10 @@ def _draw_rates(sheet: Sheet, result: SeriesResult) -> None:
         sheet, columns, [Row(_cells(result, trends[m]), STRONG if m in flagged else BODY) for m in shown]
     )
     notes = list(dict.fromkeys(why.explanation for m in shown if (why := trends[m].no_slope)))
+    if any(trends[m].pattern in NOT_A_LINE for m in shown):
+        notes += ["A step, a transient or an irregular course is given no rate."]
     notes += ["Limits, intervals and courses hold for one measure each, so a few show change by chance."]
-    notes += ["The findings allow for that."]
+    notes += ["Only the findings allow for that."]
     if trends.noise_factor > 1:
         notes += [
             f"This eye scatters {trends.noise_factor:.1f} times the noise SD, and the limits include it."
@@ -145,18 +155,25 @@ def _draw_rates(sheet: Sheet, result: SeriesResult) -> None:
 def _cells(result: SeriesResult, trend: Trend) -> list[str]:
     """A region that the baseline or the latest visit lacks has no change here, but may have a rate."""
     change = marked(result.visits[-1].change, trend.layer, trend.region, sign=True)
-    slope = trend.slope
     return [
         layer_name(trend.layer),
         region_name(trend.region),
         change,
         WITHHELD if change == WITHHELD else f"±{trend.limit_um[-1]:.1f}",
-        signed(slope.um_per_year, 2) + _mark(result, trend) if slope else WITHHELD,
-        f"{signed(slope.low, 2)} to {signed(slope.high, 2)}" if slope else WITHHELD,
+        *(_rate(result, trend) or (WITHHELD, WITHHELD)),
         "within noise" if trend.pattern is Pattern.STABLE else trend.pattern.replace("_", " "),
         f"{trend.floor.between_days_um:.2f}",
         trend.floor.source,
     ]
+
+
+def _rate(result: SeriesResult, trend: Trend) -> tuple[str, str] | None:
+    """The slope and its interval, unless a line misdescribes the course: a step is no yearly loss."""
+    slope = trend.slope
+    if slope is None or trend.pattern in NOT_A_LINE:
+        return None
+    interval = f"{signed(slope.low, 2)} to {signed(slope.high, 2)}"
+    return signed(slope.um_per_year, 2) + _mark(result, trend), interval
 
 
 def _mark(result: SeriesResult, trend: Trend) -> str:

@@ -71,7 +71,7 @@ def _draw_statistics(sheet: Sheet, arms: dict[str, Arm]) -> None:
     for key, name in STATISTICS.items():
         cells = [name]
         for eyes, mean, sd in (summary[key].values() for summary in summaries):
-            cells += [str(eyes), WITHHELD if mean is None else signed(mean, 2)]
+            cells += [str(eyes), WITHHELD if mean is None else signed(mean, 2).lstrip("+")]
             cells += [WITHHELD if sd is None else f"{sd:.2f}"]
         rows.append(Row(cells))
     draw_table(sheet, columns, rows)

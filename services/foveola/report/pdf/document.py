@@ -8,8 +8,7 @@ from foveola.domain.series import Series
 from foveola.report.fellow import NoDifference, eye_difference
 from foveola.report.pdf import provenance
 from foveola.report.pdf.change import draw_change, draw_headline
-from foveola.report.pdf.sheet import BODY, LEFT, RIGHT, SMALL, TITLE, Align, Sheet
-from foveola.report.pdf.table import draw_banner
+from foveola.report.pdf.sheet import BODY, LEFT, RIGHT, SMALL, STRONG, TITLE, Align, Sheet
 from foveola.report.pdf.text import day, moment, signed
 from foveola.report.pdf.thickness import draw_thickness, draw_verdict
 from foveola.report.results import SeriesResult
@@ -39,18 +38,17 @@ def render_pdf(series: Series, result: SeriesResult, *, fellow: SeriesResult | N
 
 def _draw_difference(sheet: Sheet, result: SeriesResult, fellow: SeriesResult) -> None:
     difference = eye_difference(result, fellow)
-    sheet.y += 5
+    sheet.y += 3
     if isinstance(difference, NoDifference):
-        draw_banner(sheet, "GCIPL, right minus left", "Not given", [difference.explanation], alert=False)
+        sheet.paragraph(f"The eyes are not compared. {difference.explanation}", BODY)
         return
-    reasons = [
-        f"Over the annulus on {day(difference.day)}: right eye {difference.od_um:.1f} µm, "
-        f"left eye {difference.os_um:.1f} µm."
-    ]
-    review = difference.verdict is not Verdict.GOOD
-    reasons += ["One or both of these scans need review."] * review
-    answer = f"{signed(difference.od_minus_os_um)} µm"
-    draw_banner(sheet, "GCIPL, right minus left", answer, reasons, alert=review)
+    sheet.paragraph(
+        f"GCIPL annulus, right eye minus left, on {day(difference.day)}: "
+        f"{signed(difference.od_minus_os_um)} µm ({difference.od_um:.1f} and {difference.os_um:.1f} µm)."
+        + " One or both scans need review."
+        * (difference.verdict is not Verdict.GOOD),
+        STRONG,
+    )
 
 
 def _draw_header(result: SeriesResult, sheet: Sheet) -> None:

@@ -81,7 +81,7 @@ def draw_scans(sheet: Sheet, series: Series, result: SeriesResult) -> None:
         "Confidence is the mean probability that a boundary lies within 10 µm of its line. "
         "Off centre is the distance from the middle of the scan to the centre of the grid."
     )
-    for flag in Flag:
+    for flag in Flag if len(result.visits) > 1 else ():  # the first page explains the latest visit
         if numbers := [str(n) for n, visit in enumerate(result.visits, 1) if flag in visit.quality.flags]:
             sheet.paragraph(f"Visit {', '.join(numbers)}: {flag.explanation}", BODY)
 

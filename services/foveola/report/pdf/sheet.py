@@ -22,7 +22,7 @@ PAGE_WIDTH, PAGE_HEIGHT = 595.0, 842.0
 LEFT, RIGHT = 40.0, 555.0
 WIDTH = RIGHT - LEFT
 TOP, BOTTOM = 96.0, 796.0  # between the header and the footer
-HEADING_HEIGHT = 27.0
+HEADING_HEIGHT = 25.0
 NOTICE = "Research software, not a certified medical device. Not for diagnosis or treatment decisions."
 
 rl_config.useA85 = 0  # ASCII85 in pure Python would take longer than all the drawing
