@@ -20,6 +20,17 @@ MIN_GAP_MM = 0.001
 MAX_GAP_MM = 0.55  # the sparsest clinical rasters have 0.5 mm; a wider gap counts as not scanned
 
 
+def check_spacing(axial_um: float, lateral_um: float) -> None:
+    for name, value, (low, high) in (
+        ("axial", axial_um, AXIAL_RANGE_UM),
+        ("lateral", lateral_um, LATERAL_RANGE_UM),
+    ):
+        if not low <= value <= high:
+            raise RefusedError(
+                f"the {name} spacing of {value:g} µm is not plausible (expected {low:g} to {high:g} µm)"
+            )
+
+
 @dataclass(frozen=True)
 class Stencil:
     """The four A-scans around each of some points, with their bilinear weights."""
@@ -48,14 +59,7 @@ class Geometry:
     direction: tuple[float, float] = (1.0, 0.0)  # unit vector from one A-scan to the next
 
     def __post_init__(self) -> None:
-        for name, value, (low, high) in (
-            ("axial", self.axial_um, AXIAL_RANGE_UM),
-            ("lateral", self.lateral_um, LATERAL_RANGE_UM),
-        ):
-            if not low <= value <= high:
-                raise RefusedError(
-                    f"the {name} spacing of {value:g} µm is not plausible (expected {low:g} to {high:g} µm)"
-                )
+        check_spacing(self.axial_um, self.lateral_um)
         if not np.isfinite(self.starts_mm).all():
             raise RefusedError("a B-scan's position is not a number")
         field_mm = max(self.width_mm, float(np.ptp(self.starts_mm, axis=0).max()))
@@ -109,7 +113,7 @@ class Geometry:
     def points_mm(self) -> Points:
         """(B-scan, A-scan, 2): the position of every A-scan."""
         along = np.arange(self.ascans)[:, None] * np.array(self.direction) * self.lateral_um / 1000
-        return self.starts_mm[:, None] + along
+        return np.asarray(self.starts_mm[:, None] + along)
 
     @property
     def center_mm(self) -> Points:

@@ -16,6 +16,7 @@ class Flag(StrEnum):
     UNMEASURABLE = "unmeasurable"
     FOVEA_UNCERTAIN = "fovea_uncertain"
     ALIGNMENT_FAILED = "alignment_failed"
+    SPLIT_SERIES = "split_series"
     NO_DATE = "no_date"
 
     @property
@@ -26,9 +27,10 @@ class Flag(StrEnum):
 _EXPLANATIONS = {
     Flag.MISSING_RETINA: "Part of the scan shows no retina: it is blank, shadowed or cut off.",
     Flag.WEAK_BOUNDARIES: "The boundaries are unclear in part of the scan. Check the lines.",
-    Flag.UNMEASURABLE: "The boundaries are unclear in most of the scan, so its values are withheld.",
+    Flag.UNMEASURABLE: "Most of the scan is blank or unclear, so its values are withheld.",
     Flag.FOVEA_UNCERTAIN: "No foveal pit was found in this scan. Check the centre of the grid.",
     Flag.ALIGNMENT_FAILED: "This scan does not align with the eye's other visits, so it stands alone.",
+    Flag.SPLIT_SERIES: "Other visits with this ID and eye do not align with these. Check whose they are.",
     Flag.NO_DATE: "The file holds no scan date, so this scan stands alone.",
 }
 

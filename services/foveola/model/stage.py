@@ -41,7 +41,9 @@ def choose_device(device: Device) -> torch.device:
 
 
 @cache
-def load_model(method: Method, device: Device, folder: Path = SHIPPED) -> Model:
+def load_model(
+    method: Method = Method.NETWORK, device: Device = Device.AUTO, folder: Path = SHIPPED
+) -> Model:
     stored = weights_path(method, folder).read_bytes()
     where = choose_device(device)
     net = BoundaryNet()

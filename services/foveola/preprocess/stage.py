@@ -24,6 +24,7 @@ ROW_MULTIPLE = 16  # the network halves the depth four times
 
 def preprocess(pixels: Bytes, geometry: Geometry, *, margin_um: float = 0.0) -> FlatScan:
     """`margin_um` widens the crop above and below."""
+    pixels = np.require(pixels, requirements=["C", "W"])  # the layout that the loops are compiled for
     if geometry.width_mm < MIN_WIDTH_MM:
         raise RefusedError(f"the B-scans are {geometry.width_mm:.2f} mm wide; {MIN_WIDTH_MM} mm is the least")
     if pixels.min() == pixels.max():

@@ -42,7 +42,7 @@ def cut_band(evidence: Evidence, coarse: Rows) -> Band:
 
 
 def band_problem(band: Band, frame: Frame) -> Problem:
-    """One visit's graph. Its smoothness is measured in the scan flattened to IS-OS (Lang et al. 2015, 2.2)."""
+    """One visit's graph, with smoothness measured in the scan flattened to IS-OS (Lang 2015, 2.2)."""
     axial_um, top = frame.geometry.axial_um, band.centre - KEPT_PX
     neighbours = find_neighbours(frame.geometry, frame.visible)
     return make_problem(

@@ -41,7 +41,9 @@ def _incidence(a: Ints, b: Ints, sites: int) -> tuple[Ints, Ints]:
 
 
 @jit
-def _advance(problem: Problem, at_limits: tuple[Ints, Ints], at_springs: tuple[Ints, Ints], sign: int) -> Ints:
+def _advance(
+    problem: Problem, at_limits: tuple[Ints, Ints], at_springs: tuple[Ints, Ints], sign: int
+) -> Ints:
     """Move all surfaces from the band's low end (sign 1) or its high end (sign −1) while that pays."""
     low, high, costs, start, thickest, limits, springs = problem
     (first_limit, limit_entries), (first_spring, spring_entries) = at_limits, at_springs
@@ -71,11 +73,19 @@ def _advance(problem: Problem, at_limits: tuple[Ints, Ints], at_springs: tuple[I
                     bends[distance] = 0
                 slope = 0
                 for entry in range(first_spring[site], first_spring[site + 1]):
-                    link, other, side = spring_entries[entry, 0], spring_entries[entry, 1], spring_entries[entry, 2]
+                    link, other, side = (
+                        spring_entries[entry, 0],
+                        spring_entries[entry, 1],
+                        spring_entries[entry, 2],
+                    )
                     pull(rows[other, k] + side * rest[link, k], weight[link, k], row, room)
                     slope -= weight[link, k]
                 for entry in range(first_limit[site], first_limit[site + 1]):
-                    link, other, side = limit_entries[entry, 0], limit_entries[entry, 1], limit_entries[entry, 2]
+                    link, other, side = (
+                        limit_entries[entry, 0],
+                        limit_entries[entry, 1],
+                        limit_entries[entry, 2],
+                    )
                     pull(rows[other, k] + side * least[link, k], FORBIDDEN, row, room)
                     pull(rows[other, k] + side * most[link, k], FORBIDDEN, row, room)
                     slope -= 2 * FORBIDDEN

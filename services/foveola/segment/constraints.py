@@ -48,7 +48,9 @@ def smoothness(neighbours: Neighbours, guess: Ints, reference: Ints, axial_um: f
     a, b = neighbours.a, neighbours.b
     allowed = np.ceil(MAX_SLOPE * neighbours.distance_um / axial_um).astype(np.int16)[:, None]
     level, step = (reference[a] - reference[b])[:, None], guess[a] - guess[b]
-    return Limits(a, b, np.minimum(level - allowed, step - SLACK_PX), np.maximum(level + allowed, step + SLACK_PX))
+    return Limits(
+        a, b, np.minimum(level - allowed, step - SLACK_PX), np.maximum(level + allowed, step + SLACK_PX)
+    )
 
 
 def thickest(guess: Ints, axial_um: float) -> Ints:
@@ -58,7 +60,7 @@ def thickest(guess: Ints, axial_um: float) -> Ints:
 
 def in_order(rows: Floats) -> Floats:
     """Undo crossings along the first axis, by moving the surfaces that cross equally far."""
-    return (np.maximum.accumulate(rows) + np.minimum.accumulate(rows[::-1])[::-1]) / 2
+    return np.asarray(np.maximum.accumulate(rows) + np.minimum.accumulate(rows[::-1])[::-1]) / 2
 
 
 def by_site(rows: Floats | Ints) -> Ints:

@@ -32,10 +32,10 @@ def _detail(brightness: Map, visible: Mask) -> Map:
 @jit
 def _mean_between(pixels: Floats, top: Map, bottom: Map) -> Map:
     means = np.zeros(top.shape, np.float32)
-    for b, a in np.ndindex(top.shape):
-        total, length = 0.0, 1e-6
-        for row in range(max(round(top[b, a]), 0), min(round(bottom[b, a]) + 1, pixels.shape[1])):
-            share = min(row + 0.5, bottom[b, a]) - max(row - 0.5, top[b, a])
+    for b, a in np.ndindex(top.shape[0], top.shape[1]):
+        upper, lower, total, length = float(top[b, a]), float(bottom[b, a]), 0.0, 1e-6
+        for row in range(max(round(upper), 0), min(round(lower) + 1, pixels.shape[1])):
+            share = min(row + 0.5, lower) - max(row - 0.5, upper)
             total += share * pixels[b, row, a]
             length += share
         means[b, a] = total / length

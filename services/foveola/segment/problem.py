@@ -45,7 +45,9 @@ class Problem(NamedTuple):
     springs: Springs
 
 
-def make_problem(low: Ints, high: Ints, costs: Ints, thickest: Ints, limits: Limits, springs: Springs) -> Problem:
+def make_problem(
+    low: Ints, high: Ints, costs: Ints, thickest: Ints, limits: Limits, springs: Springs
+) -> Problem:
     """Bring the parts to the types that the solvers are compiled for."""
 
     def short(values: Ints) -> Ints:
@@ -75,8 +77,12 @@ def no_springs(surfaces: int) -> Springs:
 def join(problems: Sequence[Problem], between: Sequence[Springs]) -> Problem:
     """One problem out of several. `between[t]` ties sites `a` of problem t to sites `b` of problem t + 1."""
     first = np.cumsum([0] + [len(problem.low) for problem in problems])
-    limits = [(p.limits.a + at, p.limits.b + at, *p.limits[2:]) for p, at in zip(problems, first, strict=False)]
-    springs = [(p.springs.a + at, p.springs.b + at, *p.springs[2:]) for p, at in zip(problems, first, strict=False)]
+    limits = [
+        (p.limits.a + at, p.limits.b + at, *p.limits[2:]) for p, at in zip(problems, first, strict=False)
+    ]
+    springs = [
+        (p.springs.a + at, p.springs.b + at, *p.springs[2:]) for p, at in zip(problems, first, strict=False)
+    ]
     springs += [(tie.a + first[t], tie.b + first[t + 1], *tie[2:]) for t, tie in enumerate(between)]
     return make_problem(
         np.concatenate([problem.low for problem in problems]),

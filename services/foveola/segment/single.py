@@ -1,6 +1,7 @@
 """One scan segmented on its own: the work that is done once for each scan, and kept."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Single:
     vessels: Map  # the shadows that they cast
     model: str
 
-    @property
+    @cached_property
     def surfaces(self) -> Surfaces:
         return to_surfaces(self.frame, self.rows, self.confidence)
 

@@ -30,11 +30,12 @@ def _local_mean(costs: Bytes, centre: Ints, rows: Ints, reach_px: float) -> Floa
     refined = np.empty(costs.shape[:2], np.float32)
     for k, site in np.ndindex(refined.shape):
         top = centre[site, k] - KEPT_PX
-        chosen = rows[site, k] - top
-        mean = float(chosen)
+        mean = chosen = float(rows[site, k] - top)
         for _ in range(2):
             mass, moment = 1e-4, 0.0  # with no evidence in the window, the cut's row stands
-            for row in range(max(int(mean - WINDOW_PX) + 1, 0), min(int(mean + WINDOW_PX) + 1, costs.shape[2])):
+            for row in range(
+                max(int(mean - WINDOW_PX) + 1, 0), min(int(mean + WINDOW_PX) + 1, costs.shape[2])
+            ):
                 weight = PROBABILITY[costs[k, site, row]] * (1 - (row - mean) ** 2 * (1 / WINDOW_PX**2))
                 mass += weight
                 moment += weight * (row - mean)

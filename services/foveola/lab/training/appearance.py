@@ -70,7 +70,7 @@ def _add_lesions(shaped: Shaped, rng: np.random.Generator) -> Floats:
             image += rng.uniform(0.3, 0.7) * np.exp(
                 -(((rows - row) / (1.7 * size)) ** 2) - ((columns - a) / size) ** 2
             )
-    return image * (1 + 0.6 * shaped.bare * (rows > knots[-1]))
+    return np.asarray(image * (1 + 0.6 * shaped.bare * (rows > knots[-1])))
 
 
 def _vary_layers(image: Floats, knots: Floats, rng: np.random.Generator) -> Floats:

@@ -42,7 +42,8 @@ def reshape(example: Example, shape: tuple[int, int], rng: np.random.Generator, 
     for band, spread in zip(bands, SPREAD, strict=True):
         band *= np.exp(vigour * spread * (rng.normal() + 0.5 * smooth_noise(rng, width, 18)))
 
-    swollen, bare = np.zeros(width), np.zeros(width)
+    swollen: Floats = np.zeros(width)
+    bare: Floats = np.zeros(width)
     if rng.random() < 0.08:
         bands[[RNFL, GCIPL]] *= rng.uniform(0.35, 0.8, (2, 1))
     if ill and known[Boundary.IS_OS].any():
@@ -81,7 +82,8 @@ def _window(example: Example, width: int, rng: np.random.Generator) -> tuple[Flo
 
 def _add_disease(bands: Floats, rng: np.random.Generator, *, room_px: float) -> tuple[Floats, Floats]:
     width = bands.shape[1]
-    swollen, bare = np.zeros(width), np.zeros(width)
+    swollen: Floats = np.zeros(width)
+    bare: Floats = np.zeros(width)
     tall = room_px > 40
     if rng.random() < (0.75 if tall else 0.15):  # edema
         swollen = bump(rng, width, rng.uniform(15, 60), power=rng.uniform(1.3, 2.5))

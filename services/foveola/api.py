@@ -1,0 +1,51 @@
+"""The chain on arrays in memory, for Python programs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from foveola.domain.arrays import Bytes
+from foveola.domain.errors import RefusedError
+from foveola.domain.geometry import Geometry
+from foveola.domain.options import Options
+from foveola.domain.scan import Scan, check_size
+from foveola.domain.series import Series
+from foveola.domain.surfaces import Surfaces
+from foveola.model.stage import Model, load_model
+from foveola.pipeline import join_visits, prepare, segment_alone
+from foveola.report.quality import assess
+from foveola.report.stage import SeriesResult, measure, render_pdf
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredEye:
+    series: Series  # the scans and their surfaces
+    result: SeriesResult  # the numbers
+
+    def pdf(self) -> bytes:
+        return render_pdf(self.series, self.result)
+
+
+def analyze_scans(scans: Iterable[Scan], options: Options | None = None) -> list[MeasuredEye]:
+    """Measure scans, sorted into series of visits. Raises `RefusedError` for one that shows no retina."""
+    options = options or Options()
+    model = load_model(options.method, options.device)
+    prepared = [prepare(scan, segment_alone(scan.pixels, scan.geometry, model)) for scan in scans]
+    return [
+        MeasuredEye(one, measure(one, center=options.center))
+        for one in join_visits(prepared, options.temporal)
+    ]
+
+
+def segment_bscan(
+    image: Bytes, *, axial_um: float, lateral_um: float, model: Model | None = None
+) -> Surfaces:
+    """The surfaces of one B-scan (depth, A-scan), with shape (9, 1, A-scans)."""
+    if image.ndim != 2 or image.dtype != np.uint8:
+        raise RefusedError("a B-scan must be a uint8 array of shape (depth, A-scan)")
+    check_size(1, *image.shape)
+    geometry = Geometry.bscan(image.shape[1], axial_um=axial_um, lateral_um=lateral_um)
+    surfaces = segment_alone(image[None], geometry, model or load_model()).surfaces
+    assess(surfaces, geometry)
+    return surfaces

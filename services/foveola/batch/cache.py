@@ -1,0 +1,66 @@
+"""Keep each scan's own segmentation in the output folder, so that a new visit does not redo the others."""
+
+from dataclasses import fields
+from functools import cache
+from hashlib import sha256
+from io import BytesIO
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+import foveola
+from foveola.batch.files import write_whole
+from foveola.domain.flat import AXIAL_UM, Frame
+from foveola.domain.geometry import Geometry
+from foveola.domain.scan import Scan
+from foveola.model.stage import Model
+from foveola.pipeline import segment_alone
+from foveola.segment.band import Band
+from foveola.segment.stage import Single
+
+COMPUTED_BY = ("domain", "preprocess", "model", "segment")
+
+
+def content_hash(scan: Scan) -> str:
+    """Of the pixels and their geometry."""
+    geometry = scan.geometry
+    digest = sha256(np.ascontiguousarray(scan.pixels).data)
+    digest.update(
+        repr((scan.pixels.shape, geometry.axial_um, geometry.lateral_um, geometry.direction)).encode()
+    )
+    digest.update(geometry.starts_mm.tobytes())
+    return digest.hexdigest()
+
+
+def segment_cached(scan: Scan, content: str, model: Model, folder: Path) -> Single:
+    """An entry that is damaged, or was made by other code or weights, is computed again and replaced."""
+    path, stamp = folder / f"{content[:32]}.npz", f"{model.name} {_code_hash()}"
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            if stored["stamp"] == stamp:
+                return _unpack(dict(stored), scan.geometry, model.name)
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        pass
+    single = segment_alone(scan.pixels, scan.geometry, model)
+    buffer = BytesIO()
+    parts = (part for owner in (single, single.frame, single.band) for part in vars(owner).items())
+    np.savez(buffer, allow_pickle=False, stamp=stamp, **{k: v for k, v in parts if isinstance(v, np.ndarray)})
+    write_whole(path, buffer.getvalue())
+    return single
+
+
+def _unpack(arrays: dict[str, np.ndarray], native: Geometry, model: str) -> Single:
+    def of(kind: type[Single | Frame | Band]) -> dict[str, np.ndarray]:
+        return {field.name: arrays[field.name] for field in fields(kind) if field.name in arrays}
+
+    geometry = native.resampled(arrays["visible"].shape[1], axial_um=AXIAL_UM)
+    frame = Frame(native=native, geometry=geometry, **of(Frame))
+    return Single(frame=frame, band=Band(**of(Band)), model=model, **of(Single))
+
+
+@cache
+def _code_hash() -> str:
+    root = Path(foveola.__file__).parent
+    sources = sorted(path for package in COMPUTED_BY for path in (root / package).rglob("*.py"))
+    return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

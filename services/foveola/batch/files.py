@@ -1,0 +1,44 @@
+"""Write files whole or not at all, under names that are safe whatever the patient's ID."""
+
+import os
+import re
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from foveola.domain.errors import FoveolaError
+from foveola.domain.scan import ScanInfo
+from foveola.domain.surfaces import Surfaces
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FoveolaError(f"cannot make the folder {path}: {error.strerror}") from error
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    make_folder(path.parent)
+    partial = path.with_name(f".{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError as error:
+        raise FoveolaError(f"cannot write in {path.parent}: {error.strerror}") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_surfaces(path: Path, surfaces: Surfaces) -> None:
+    buffer = BytesIO()
+    np.savez(buffer, surfaces=surfaces.rows, confidence=surfaces.confidence)
+    write_whole(path, buffer.getvalue())
+
+
+def file_stem(info: ScanInfo, identity: str) -> str:
+    """Readable, and unique through the hash `identity`."""
+    patient = re.sub(r"[^A-Za-z0-9]+", "-", info.patient.id).strip("-")[:40] or "unknown"
+    day = f"{info.acquired:%Y-%m-%d}" if info.acquired else "undated"
+    return f"{patient}_{info.eye}_{day}_{identity[:10]}"

@@ -1,0 +1,44 @@
+"""The `foveola` command. Each subcommand imports the heavy libraries only when it runs."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from foveola.cli.analyze import analyze
+from foveola.cli.demo import demo
+from foveola.cli.evaluate import evaluate
+from foveola.cli.segment import segment
+from foveola.cli.terminal import SOME_REFUSED, WRONG_USAGE, complain
+from foveola.domain.errors import FoveolaError, refusal_reason
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (analyze, segment, demo, evaluate):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"foveola {version('foveola')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Retinal layer thickness and its change, from macular OCT. Research software, not a medical device."""
+
+
+def main() -> None:
+    try:
+        app()
+    except FoveolaError as error:
+        complain(f"Error: {error}")
+        sys.exit(WRONG_USAGE)
+    except Exception as error:
+        complain(f"Error: {refusal_reason(error)}")
+        sys.exit(SOME_REFUSED)

@@ -1,0 +1,58 @@
+"""The real volumes of the test data that come as folders of images, with their known spacing."""
+
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from foveola.domain.geometry import Geometry
+from foveola.domain.scan import Eye, Patient, Scan, ScanInfo
+from foveola.ingest.image import read_image
+from foveola.ingest.stage import read_scan
+
+REPEATS = 4
+BONN_STEP_UM = 29.8
+
+
+def interleaved_repeats(data: Path) -> list[Scan]:
+    """Four sparse volumes out of one dense one (Gorgi Zadeh et al. 2018), dated a year apart.
+
+    They have independent speckle and no true change, and each lies one dense step above the last.
+    Which eye it is was not recorded; its nerve fibres are thicker on the right.
+    """
+    pixels = _read_folder(data / "bonn-drusen" / "bscans")
+    count = len(pixels) // REPEATS
+    geometry = Geometry.raster(
+        count, pixels.shape[2], axial_um=3.872, lateral_um=11.182, bscan_step_um=REPEATS * BONN_STEP_UM
+    )
+    return [
+        Scan(
+            pixels=pixels[start::REPEATS][:count].copy(),
+            geometry=geometry,
+            info=ScanInfo(eye=Eye.OD, patient=Patient(id="BONN"), acquired=datetime(2020 + start, 1, 6)),
+        )
+        for start in range(REPEATS)
+    ]
+
+
+def rfsw_visits(data: Path) -> list[Scan]:
+    """One eye with retinitis pigmentosa, 10.6 years apart (Wang et al. 2023)."""
+    first = read_scan(data / "rfsw-rp" / "visit1")
+    pixels = _read_folder(data / "rfsw-rp" / "visit2")
+    geometry = Geometry.raster(
+        len(pixels), pixels.shape[2], axial_um=3.87, lateral_um=11.6, bscan_step_um=123.9
+    )
+    info = replace(first.info, acquired=datetime(2020, 8, 10), source="visit2")
+    return [first, Scan(pixels=pixels, geometry=geometry, info=info)]
+
+
+def optovue_scan(data: Path) -> Scan:
+    """Unaveraged B-scans (Li et al. 2020). Their order was not recorded."""
+    pixels = _read_folder(data / "optovue")
+    geometry = Geometry.raster(len(pixels), pixels.shape[2], axial_um=3.125, lateral_um=15, bscan_step_um=120)
+    return Scan(pixels=pixels, geometry=geometry, info=ScanInfo(eye=Eye.OS))
+
+
+def _read_folder(folder: Path) -> np.ndarray:
+    return np.array([read_image(path) for path in sorted(folder.glob("*.png"))])

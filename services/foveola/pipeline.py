@@ -1,0 +1,102 @@
+"""The chain of stages, from scans in memory to series of segmented visits."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+
+from foveola.domain.arrays import Bytes
+from foveola.domain.geometry import Geometry
+from foveola.domain.options import Temporal
+from foveola.domain.quality import Flag, Quality, Verdict
+from foveola.domain.scan import Scan, ScanInfo
+from foveola.domain.series import Alignment, Series, Visit
+from foveola.model.stage import Model, weigh_evidence
+from foveola.preprocess.stage import preprocess
+from foveola.report.quality import assess
+from foveola.segment.stage import (
+    BASELINE,
+    Single,
+    fundus_view,
+    segment_series,
+    segment_single,
+    sort_into_series,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A scan after all the work that needs no other visit."""
+
+    scan: Scan
+    single: Single
+    quality: Quality
+
+    def flagged(self, flag: Flag) -> "Prepared":
+        return replace(self, quality=self.quality.flagged(flag))
+
+
+def segment_alone(pixels: Bytes, geometry: Geometry, model: Model) -> Single:
+    return segment_single(weigh_evidence(preprocess(pixels, geometry), model))
+
+
+def prepare(scan: Scan, single: Single) -> Prepared:
+    return Prepared(scan, single, assess(single.surfaces, scan.geometry))
+
+
+def join_visits(scans: Sequence[Prepared], temporal: Temporal) -> Iterator[Series]:
+    """Sort scans into series, and segment each series. Every scan ends up in exactly one."""
+    for candidates in _comparable(sorted(scans, key=lambda one: one.scan.info.acquired or datetime.max)):
+        usable = []
+        for one in candidates:
+            if one.scan.info.acquired is None and len(candidates) > 1:
+                yield _series([(one.flagged(Flag.NO_DATE), BASELINE)], temporal)
+            elif one.quality.verdict is Verdict.UNUSABLE:
+                yield _series([(one, BASELINE)], temporal)
+            else:
+                usable.append(one)
+        groups = sort_into_series([one.single for one in usable])
+        for group in groups:
+            members = [(usable[index], alignment) for index, alignment in group.items()]
+            if len(group) == 1 < len(groups):
+                members = [(one.flagged(Flag.ALIGNMENT_FAILED), alignment) for one, alignment in members]
+            elif sum(len(other) > 1 for other in groups) > 1:
+                members = [(one.flagged(Flag.SPLIT_SERIES), alignment) for one, alignment in members]
+            yield _series(members, temporal)
+
+
+def _comparable(scans: Sequence[Prepared]) -> list[list[Prepared]]:
+    """Groups of one patient, eye, scanner model and segmentation model. A scan without an ID stands alone."""
+    births: dict[tuple[str, str], set[date | None]] = defaultdict(set)
+    for patient in (one.scan.info.patient for one in scans):
+        births[patient.issuer, patient.id] |= {patient.birth_date} - {None}
+
+    def person(info: ScanInfo) -> tuple[str, str, date | None]:
+        """A missing birth date contradicts nothing, unless the ID is in use with several."""
+        name = info.patient.issuer, info.patient.id
+        return *name, info.patient.birth_date if len(births[name]) > 1 else None
+
+    groups = defaultdict(list)
+    for index, one in enumerate(scans):
+        info = one.scan.info
+        groups[person(info) if info.patient.id else index, info.eye, info.scanner, one.single.model].append(
+            one
+        )
+    return list(groups.values())
+
+
+def _series(members: Sequence[tuple[Prepared, Alignment]], temporal: Temporal) -> Series:
+    singles = [one.single for one, _ in members]
+    joint = segment_series(singles, [alignment.transform for _, alignment in members], temporal)
+    visits = tuple(
+        Visit(
+            scan=one.scan,
+            single=one.single.surfaces,
+            surfaces=surfaces,
+            fundus=fundus_view(one.single),
+            alignment=alignment,
+            quality=one.quality,
+        )
+        for (one, alignment), surfaces in zip(members, joint, strict=True)
+    )
+    return Series(visits=visits, model=singles[0].model, temporal=temporal)

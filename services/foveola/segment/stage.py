@@ -1,0 +1,65 @@
+"""The entry to the segment stage: each scan alone, then the visits of an eye together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foveola.domain.arrays import Map
+from foveola.domain.geometry import Affine
+from foveola.domain.options import Temporal
+from foveola.domain.resample import resample_columns
+from foveola.domain.series import Alignment
+from foveola.domain.surfaces import Surfaces
+from foveola.segment import paper
+from foveola.segment.align import align
+from foveola.segment.landmarks import Landmarks, find_landmarks
+from foveola.segment.single import Single, segment_single, to_surfaces
+from foveola.segment.subpixel import confidence
+
+__all__ = ["BASELINE", "Single", "fundus_view", "segment_series", "segment_single", "sort_into_series"]
+
+BASELINE = Alignment(Affine.identity(), match=1.0)
+
+
+def sort_into_series(visits: Sequence[Single]) -> list[dict[int, Alignment]]:
+    """Group visits, given in time order, that align. Each group maps a visit's index to its alignment."""
+    if len(visits) == 1:
+        return [{0: BASELINE}]
+    landmarks = [find_landmarks(visit) for visit in visits]
+    groups: list[dict[int, Alignment]] = []
+    for index, moving in enumerate(landmarks):
+        for group in sorted(groups, key=len, reverse=True):
+            if alignment := _align_with(group, landmarks, moving):
+                group[index] = alignment
+                break
+        else:
+            groups.append({index: BASELINE})
+    return groups
+
+
+def _align_with(
+    group: dict[int, Alignment], landmarks: list[Landmarks], moving: Landmarks
+) -> Alignment | None:
+    """With the baseline if possible; else through the latest visit, as disease may have changed the eye."""
+    for index in dict.fromkeys((min(group), max(group))):
+        if found := align(landmarks[index], moving):
+            return Alignment(group[index].transform.then(found.transform), found.match)
+    return None
+
+
+def segment_series(
+    visits: Sequence[Single], transforms: Sequence[Affine], temporal: Temporal
+) -> list[Surfaces]:
+    """`transforms` map the baseline's fundus coordinates to each visit's."""
+    if temporal is Temporal.OFF or len(visits) == 1:
+        return [visit.surfaces for visit in visits]
+    joint = paper.segment_jointly(visits, transforms)
+    return [
+        to_surfaces(v.frame, rows, confidence(v.band, rows)) for v, rows in zip(visits, joint, strict=True)
+    ]
+
+
+def fundus_view(visit: Single) -> Map:
+    """The vessels as a picture on the scan's own grid, from 0 to 1."""
+    spread = 8 * np.abs(visit.vessels).mean() + 1e-6
+    return resample_columns(np.clip(0.75 + visit.vessels / spread, 0, 1), visit.frame.native.ascans)
