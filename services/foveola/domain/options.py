@@ -8,11 +8,14 @@ class Method(StrEnum):
     """What gives the boundary probabilities."""
 
     NETWORK = "network"
+    FOREST = "forest"
+    STATISTICAL = "statistical"
 
 
 class Temporal(StrEnum):
     """How the visits of an eye inform each other."""
 
+    PRESERVE = "preserve"
     PAPER = "paper"
     OFF = "off"
 

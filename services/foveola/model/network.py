@@ -1,5 +1,6 @@
 """A small U-Net that scores every pixel of a flattened B-scan for each of the nine boundaries."""
 
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import torch
@@ -7,9 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
+from foveola.domain.flat import FlatScan
 from foveola.domain.layers import Boundary
 
 WIDTHS = (16, 24, 32, 48, 64)  # channels at each level
+CPU_BATCH, CUDA_BATCH = 2, 32  # B-scans; on a CPU a small batch stays in the cache
 
 
 class Conv(nn.Sequential):
@@ -62,3 +65,17 @@ class BoundaryNet(nn.Module):
                 assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)  # noqa: PT018
                 block[0], block[1] = fuse_conv_bn_eval(conv, norm), nn.Identity()
         return self.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+
+
+def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatScan], Iterator[Tensor]]:
+    net = BoundaryNet()
+    net.load_state_dict(tensors)
+    net = net.frozen().to(device)
+
+    def score(flat: FlatScan) -> Iterator[Tensor]:
+        for images in torch.from_numpy(flat.pixels[:, None]).split(
+            CUDA_BATCH if device.type == "cuda" else CPU_BATCH
+        ):
+            yield net(images.to(device, memory_format=torch.channels_last))
+
+    return score
