@@ -30,7 +30,7 @@ class MeasuredEye:
 def analyze_scans(scans: Iterable[Scan], options: Options | None = None) -> list[MeasuredEye]:
     """Measure scans, sorted into series of visits. Raises `RefusedError` for one that shows no retina."""
     options = options or Options()
-    model = load_model(options.method, options.device)
+    model = load_model(options.method, options.device, options.model)
     prepared = [prepare(scan, segment_alone(scan.pixels, scan.geometry, model)) for scan in scans]
     return [
         MeasuredEye(one, measure(one, center=options.center))

@@ -66,7 +66,7 @@ class _Run:
     """Holds the numbers of all patients so far, and the pixels of none."""
 
     def __init__(self, out: Path, options: Options) -> None:
-        self.model = load_model(options.method, options.device)
+        self.model = load_model(options.method, options.device, options.model)
         make_folder(out)
         self.out, self.options = out, options
         self.entries: dict[int, ScanEntry] = {}

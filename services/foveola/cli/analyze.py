@@ -9,6 +9,7 @@ from foveola.cli.terminal import (
     SOME_REFUSED,
     DeviceOption,
     MethodOption,
+    ModelOption,
     OutOption,
     complain,
     progress_bar,
@@ -26,12 +27,13 @@ def analyze(
     ] = Options.temporal,
     center: Annotated[Center, typer.Option(help="Where the grids are centred.")] = Options.center,
     device: DeviceOption = Options.device,
+    model: ModelOption = None,
 ) -> None:
     """Measure OCT volumes, and follow each eye over its visits."""
     with progress_bar("Analysing") as progress:
         from foveola.batch.run import analyze as run
 
-        options = Options(method=method, temporal=temporal, center=center, device=device)
+        options = Options(method=method, temporal=temporal, center=center, device=device, model=model)
         analysis = run(paths, out, options, progress=progress)
 
     for file in analysis.skipped:

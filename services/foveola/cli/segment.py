@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from foveola.cli import terminal
-from foveola.cli.terminal import DeviceOption, MethodOption, OutOption, SpacingOption, complain, say
+from foveola.cli.terminal import (
+    DeviceOption,
+    MethodOption,
+    ModelOption,
+    OutOption,
+    SpacingOption,
+    complain,
+    say,
+)
 from foveola.domain.errors import refusal_reason
 from foveola.domain.options import Options
 
@@ -20,6 +28,7 @@ def segment(
     out: OutOption,
     method: MethodOption = Options.method,
     device: DeviceOption = Options.device,
+    model: ModelOption = None,
 ) -> None:
     """Find the nine boundaries in single B-scans."""
     stems, refused = _stems(images), 0
@@ -32,14 +41,14 @@ def segment(
         from foveola.report.quality import assess
         from foveola.report.stage import OVERLAY_SUFFIX, render_overlay
 
-        model = load_model(method, device)
+        loaded = load_model(method, device, model)
         make_folder(out)
         for done, (path, stem) in enumerate(stems.items()):
             progress(done, len(stems))
             try:
                 image = read_image(path)
                 geometry = Geometry.bscan(image.shape[1], **vars(spacing_um))
-                surfaces = segment_bscan(image, **vars(spacing_um), model=model)
+                surfaces = segment_bscan(image, **vars(spacing_um), model=loaded)
                 overlay = render_overlay(image[None], geometry, surfaces)
             except Exception as error:
                 complain(f"Refused {path}: {refusal_reason(error)}")

@@ -37,6 +37,10 @@ def _parse_spacing(text: str) -> Spacing:
 OutOption = Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="The folder for the results.")]
 MethodOption = Annotated[Method, typer.Option(help="What gives the boundary probabilities.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where the network runs.")]
+ModelOption = Annotated[
+    Path | None,
+    typer.Option(exists=True, file_okay=False, metavar="DIR", help="A model from `foveola train`."),
+]
 SpacingOption = Annotated[
     Spacing,
     typer.Option(parser=_parse_spacing, metavar="AXIAL,LATERAL", help="A pixel's height and width in µm."),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 
 class Method(StrEnum):
@@ -41,3 +42,15 @@ class Options:
     temporal: Temporal = Temporal.OFF
     center: Center = Center.FOVEA
     device: Device = Device.AUTO
+    model: Path | None = None  # a folder that `foveola train` wrote, in place of the shipped models
+
+    def __post_init__(self) -> None:
+        """Take each choice by its name too, as in `Options(temporal="off")`."""
+        for name, kind in (
+            ("method", Method),
+            ("temporal", Temporal),
+            ("center", Center),
+            ("device", Device),
+        ):
+            object.__setattr__(self, name, kind(getattr(self, name)))
+        object.__setattr__(self, "model", None if self.model is None else Path(self.model))
