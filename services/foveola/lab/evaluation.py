@@ -1,64 +1,133 @@
-"""How far segmented boundaries lie from traced ones."""
+"""How far segmented boundaries lie from traced ones.
 
-from collections.abc import Iterable
+Reference for E_B and E_LDEV: Kajić et al. 2010, Eq. 9 to 12.
+"""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from foveola.api import segment_bscan
-from foveola.domain.arrays import Floats, Ints
+from foveola.domain.arrays import Floats, Rows
 from foveola.domain.errors import RefusedError
+from foveola.domain.layers import Boundary, Layer
 from foveola.lab.tracings import Traced
 from foveola.model.stage import Model
+from foveola.pipeline import segment_alone
+
+EVERY_BOUNDARY = tuple(Boundary)
+_INNER, _OUTER = np.array([layer.boundaries for layer in Layer]).T
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Errors:
-    """Sums over A-scans, for each boundary."""
+    """A row for each B-scan. Columns are boundaries, or layers in the order of `Layer`."""
 
-    traced: Ints
-    compared: Ints  # traced, and given a value
+    # Sums over A-scans, for each boundary:
+    traced: Floats
+    compared: Floats  # traced, and given a value
     absolute_um: Floats
     signed_um: Floats  # positive where ours is deeper
+    # Shares of each layer's area; NaN where one of its boundaries is missing:
+    basic: Floats
+    deviation: Floats
 
     @classmethod
     def pooled(cls, parts: Iterable["Errors"]) -> "Errors":
-        return cls(*np.sum([list(vars(part).values()) for part in parts], axis=0))
+        every = [vars(part) for part in parts]
+        return cls(**{name: np.concatenate([part[name] for part in every]) for name in every[0]})
 
     @property
     def mean_absolute_um(self) -> Floats:
         """For each boundary. NaN for one that was not traced."""
-        return self.absolute_um / np.where(self.compared > 0, self.compared, np.nan)
+        return _ratio(self.absolute_um.sum(axis=0), self.compared.sum(axis=0))
 
     @property
     def mean_signed_um(self) -> Floats:
-        return self.signed_um / np.where(self.compared > 0, self.compared, np.nan)
+        return _ratio(self.signed_um.sum(axis=0), self.compared.sum(axis=0))
 
     @property
     def overall_um(self) -> float:
-        return float(self.absolute_um.sum() / self.compared.sum()) if self.compared.any() else np.nan
+        return float(_ratio(self.absolute_um.sum(), self.compared.sum()))
 
     @property
     def missed(self) -> float:
         """The share of traced points that were given no value, and so are in no mean."""
         return float(1 - self.compared.sum() / max(self.traced.sum(), 1))
 
+    @property
+    def e_b(self) -> dict[Layer, float]:
+        """The misplaced share of each layer (Eq. 12) and of the retina (Eq. 11): a mean over B-scans."""
+        return dict(zip(Layer, known_mean(self.basic, axis=0).tolist(), strict=True))
 
-def evaluate(traced: Traced, model: Model) -> Errors:
-    """Segment each B-scan on its own, as `foveola segment` does."""
-    ours = np.full_like(traced.rows, np.nan)
-    for b, image in enumerate(traced.pixels):
-        try:
-            surfaces = segment_bscan(
-                image, axial_um=traced.axial_um, lateral_um=traced.lateral_um, model=model
-            )
-        except RefusedError:
-            continue
-        ours[:, b] = surfaces.rows[:, 0]
-    error_um = (ours - traced.rows).astype(float) * traced.axial_um
+    @property
+    def e_ldev(self) -> dict[Layer, float]:
+        """As `e_b`, from each boundary's RMS error, so that a narrow jump counts for more."""
+        return dict(zip(Layer, known_mean(self.deviation, axis=0).tolist(), strict=True))
+
+    @property
+    def e_b_of_nine(self) -> float:
+        """The total E_B, had all nine boundaries been compared and erred as the compared ones do."""
+        share = (self.compared > 0).mean(axis=1)
+        return float(known_mean(_ratio(self.basic[:, -1], share), axis=0))
+
+
+def compare(
+    ours: Rows, reference: Rows, *, axial_um: float, boundaries: Collection[Boundary] = EVERY_BOUNDARY
+) -> Errors:
+    """NaN means not traced, or not given a value.
+
+    The paper's sums are divided by the width throughout. That changes nothing for whole lines, and lets
+    lines of different lengths be added up.
+    """
+    chosen = np.isin(EVERY_BOUNDARY, list(boundaries))[:, None, None]
+    error_px = np.where(chosen, ours.astype(float) - reference, np.nan)
+    ours_px, reference_px = (rows[_OUTER] - rows[_INNER] for rows in (ours, reference))
+    areas_px = known_mean(ours_px + reference_px, axis=2)
+    retina_px = known_mean(reference_px[-1], axis=1)
+
+    def shares(lines_px: Floats) -> Floats:
+        layers = _ratio(lines_px[_INNER] + lines_px[_OUTER], areas_px)
+        summed_px = known_mean(lines_px, axis=0) * np.isfinite(lines_px).sum(axis=0)
+        return np.array([*layers[:-1], _ratio(summed_px, retina_px)]).T
+
     return Errors(
-        traced=np.isfinite(traced.rows).sum(axis=(1, 2)),
-        compared=np.isfinite(error_um).sum(axis=(1, 2)),
-        absolute_um=np.nansum(np.abs(error_um), axis=(1, 2)),
-        signed_um=np.nansum(error_um, axis=(1, 2)),
+        traced=(np.isfinite(reference) & chosen).sum(axis=2).T,
+        compared=np.isfinite(error_px).sum(axis=2).T,
+        absolute_um=np.nansum(np.abs(error_px), axis=2).T * axial_um,
+        signed_um=np.nansum(error_px, axis=2).T * axial_um,
+        basic=shares(known_mean(np.abs(error_px), axis=2)),
+        deviation=shares(np.sqrt(known_mean(error_px**2, axis=2))),
     )
+
+
+def evaluate(traced: Traced, model: Model, *, boundaries: Collection[Boundary] = EVERY_BOUNDARY) -> Errors:
+    return compare(
+        segment_traced(traced, model), traced.rows, axial_um=traced.axial_um, boundaries=boundaries
+    )
+
+
+def segment_traced(traced: Traced, model: Model) -> Rows:
+    """A raster is segmented whole, as by `foveola analyze`, and loose B-scans each alone. NaN if refused."""
+    ours = np.full_like(traced.rows, np.nan)
+    if traced.raster:
+        with suppress(RefusedError):
+            ours = segment_alone(traced.pixels, traced.raster, model).surfaces.rows
+        return ours
+    for b, image in enumerate(traced.pixels):
+        with suppress(RefusedError):
+            ours[:, b] = segment_bscan(
+                image, axial_um=traced.axial_um, lateral_um=traced.lateral_um, model=model
+            ).rows[:, 0]
+    return ours
+
+
+def known_mean(values: Floats, *, axis: int) -> Floats:
+    """`np.nanmean` without its warning where nothing is known."""
+    return _ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.asarray(above / np.where(below > 0, below, np.nan))

@@ -23,6 +23,7 @@ class Traced:
     rows: Rows  # NaN where not traced
     axial_um: float
     lateral_um: float
+    raster: Geometry | None = None  # where the B-scans lie, if they form a volume
 
     @property
     def bscan_geometry(self) -> Geometry:
