@@ -24,6 +24,7 @@ class Example:
     image: Floats  # (depth, A-scan)
     rows: Floats  # (boundary, A-scan): ordered and complete; a guess where not `known`
     known: Mask
+    initial: Floats  # (3, A-scan): as in `FlatScan`
 
 
 def traced_examples(traced: Traced) -> list[Example]:
@@ -33,7 +34,7 @@ def traced_examples(traced: Traced) -> list[Example]:
         image, rows = flat.pixels[0], flat.frame.from_native(traced.rows[:, b, None])[:, 0]
         if np.isnan(rows[Boundary.ELM]).all() and np.isfinite(rows[Boundary.IS_OS]).all():
             rows[Boundary.ELM] = find_elm(image, rows[Boundary.IS_OS])
-        examples.append(Example(image, _complete(rows), np.isfinite(rows)))
+        examples.append(Example(image, _complete(rows), np.isfinite(rows), flat.initial[:, 0]))
     return examples
 
 
