@@ -18,6 +18,8 @@ def repaint(shaped: Shaped, rng: np.random.Generator) -> Floats:
     image = _add_membranes(image, shaped.knots[0], rng)
     image = np.sign(image) * np.abs(image) ** np.exp(rng.normal(0, 0.22))
     image = _add_shadows(image, shaped.knots, rng)
+    if rng.random() < 0.2:
+        image = _raise_noise_floor(image, rng)
     return _vary_scanner(image, rng).astype(np.float32)
 
 
@@ -27,7 +29,7 @@ def _between(top: Floats, bottom: Floats, depth: int) -> Floats:
     return np.asarray(np.clip((rows - top) / 2 + 0.5, 0, 1) - np.clip((rows - bottom) / 2 + 0.5, 0, 1))
 
 
-def _grain(rng: np.random.Generator, size: tuple[int, ...], scale: tuple[float, float]) -> Floats:
+def _grain(rng: np.random.Generator, size: tuple[int, ...], scale: tuple[float, ...]) -> Floats:
     grain = ndimage.gaussian_filter(rng.standard_normal(size, dtype=np.float32), scale, truncate=2.5)
     return np.asarray(grain / grain.std())
 
@@ -115,6 +117,16 @@ def _add_shadows(image: Floats, knots: Floats, rng: np.random.Generator) -> Floa
         )
         image = dimmed + shade * rng.uniform(0.01, 0.07) * _grain(rng, image.shape, (0.6, 0.1))
     return image
+
+
+def _raise_noise_floor(image: Floats, rng: np.random.Generator) -> Floats:
+    """A weak signal, as through a cataract. Speckle adds to the intensity, which is the grey's fourth power."""
+    floor = 10 ** (-rng.triangular(10.5, 12, 24) / 10)
+    fields = _grain(rng, (2, 2, *image.shape), (0, 0, rng.uniform(0.3, 0.9), 0))  # two A-scans make a pixel
+    speckle = floor * (fields**2).mean(axis=1)
+    greys = np.sqrt(np.sqrt(np.square(np.square(0.06 + 0.94 * image)) + speckle)).mean(axis=0)
+    dark = 0.91 * floor**0.25
+    return np.asarray((greys - dark) / (1.02 - dark))
 
 
 def _vary_scanner(image: Floats, rng: np.random.Generator) -> Floats:

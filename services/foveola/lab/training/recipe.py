@@ -4,7 +4,7 @@ Only sets whose terms allow it are read: Miami (Tian et al. 2015) and RFSW (Wang
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +24,12 @@ FOLDS = (
     ("subject04", "subject06"),
     ("subject07", "subject10"),
 )
-# RFSW's expert-corrected lines, and how many rows deeper than Miami's they lie on the same edge.
-RFSW_LINES = {"ILM": Boundary.ILM, "INL": Boundary.INL_OPL, "BM": Boundary.BM}
-RFSW_DEEPER_PX = np.array([1.2, 0, 0, 0.4, 0, 0, 0, 0, 0.6], np.float32)
+RFSW_LINES = {"ILM": Boundary.ILM, "INL": Boundary.INL_OPL, "BM": Boundary.BM}  # expert-corrected
+# Experts draw the same edge at slightly different heights. These are the rows by which each set's lines lie
+# below the steepest point of the ILM's and BM's edges in its own images (for INL-OPL, below Miami's line).
+# Training removes them, so that all sets and the phantom teach one definition of total thickness.
+MIAMI_DEEPER_PX = np.array([-0.15, 0, 0, 0, 0, 0, 0, 0, 0.4], np.float32)[:, None, None]
+RFSW_DEEPER_PX = np.array([1.2, 0, 0, 0.4, 0, 0, 0, 0, 0.9], np.float32)[:, None, None]
 PHANTOM_EYES = 60
 PRETRAIN_STEPS, FINISH_STEPS = 2500, 3500
 
@@ -51,11 +54,14 @@ def read_corpus(data: Path) -> Corpus:
     rfsw = Traced(
         name="rfsw",
         pixels=scan.pixels,
-        rows=read_heidelberg_lines(export, RFSW_LINES) - RFSW_DEEPER_PX[:, None, None],
+        rows=read_heidelberg_lines(export, RFSW_LINES) - RFSW_DEEPER_PX,
         axial_um=scan.geometry.axial_um,
         lateral_um=scan.geometry.lateral_um,
     )
-    miami = {subject.name: traced_examples(subject) for subject in read_miami(data)}
+    miami = {
+        subject.name: traced_examples(replace(subject, rows=subject.rows - MIAMI_DEEPER_PX))
+        for subject in read_miami(data)
+    }
     return Corpus(miami, traced_examples(rfsw), phantom_examples(PHANTOM_EYES))
 
 
