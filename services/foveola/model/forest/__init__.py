@@ -1,0 +1,35 @@
+"""The random forest boundary classifier of Lang et al. (2013), one forest for each boundary."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from foveola.domain.arrays import Floats
+from foveola.domain.flat import FlatScan
+from foveola.domain.jit import in_threads
+from foveola.model.forest.features import describe
+from foveola.model.forest.trees import Forest
+
+BATCH = 8  # B-scans
+# The trees learn from far more pixels on a boundary than a scan has, so their vote is no probability yet.
+DOUBT = 0.01  # added to the votes for and against, so that no row is ruled out
+SHARPNESS = 1.5
+
+
+def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatScan], Iterator[Tensor]]:
+    """The forest runs on the CPU whatever `device` is."""
+    forest = Forest.from_tensors(tensors)
+
+    def score(flat: FlatScan) -> Iterator[Tensor]:
+        def logits(b: int) -> Floats:
+            ilm, _, rpe_end = flat.initial[:, b]
+            votes = forest.votes(describe(flat.pixels[b], ilm, rpe_end))
+            return SHARPNESS * np.log((votes + DOUBT) / (1 - votes + DOUBT))
+
+        bscans = range(len(flat.pixels))
+        for start in bscans[::BATCH]:
+            yield torch.from_numpy(np.array(in_threads(logits, bscans[start : start + BATCH])))
+
+    return score
