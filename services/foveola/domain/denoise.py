@@ -40,7 +40,7 @@ def in_chunks(images: Tensor) -> tuple[Tensor, ...]:
 
 def _denoise(images: Tensor, levels: int) -> Tensor:
     pyramid = forward(images, levels=levels)
-    energies = [real.square().addcmul_(imaginary, imaginary) for real, imaginary in pyramid.bands]
+    energies = [band.real.square().addcmul_(band.imag, band.imag) for band in pyramid.bands]
     finest = energies[0].sum(dim=0)
     flat = (finest <= FLAT_SHARE * finest.mean(dim=(1, 2), keepdim=True)).float()
     parent = None

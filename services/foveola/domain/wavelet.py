@@ -4,8 +4,9 @@ Reference: Kingsbury 2001, with his near-symmetric (5, 7)-tap filters at the fir
 Q-shift filters below it. Along each axis the samples of the two trees alternate.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -29,11 +30,12 @@ Q_SHIFT = np.array(
     ]
 )
 DEPTH, WIDTH = -2, -1
+BLOCK = 16  # outputs of one matrix product: more multiplies zeros, and fewer wastes vector lanes
 # The orientations that the high-low, high-high and low-high quadrants hold (depth first).
 PAIRS = ((0, 5), (1, 4), (2, 3))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Filter:
     """Output `len(phases) × n + p` is the sum of `tap × input[step × n + offset]` over `phases[p]`."""
 
@@ -52,23 +54,31 @@ class Filter:
         return type(self)(len(self.phases), phases)
 
     def __call__(self, values: Tensor, axis: int) -> Tensor:
-        """Filter along a negative axis, which is mirrored at its ends."""
-        count = values.shape[axis] // self.step
-        reach = max(abs(offset) for phase in self.phases for offset in phase) // self.step + 1
-        padded = _mirror(values, axis, reach * self.step, reach * self.step)
-        # Every `step`-th sample is gathered once, so that each tap reads consecutive memory.
-        combs = [comb.contiguous() for comb in padded.unflatten(axis, (-1, self.step)).unbind(axis)]
-        outputs = []
-        for phase in self.phases:
-            (first, first_tap), *others = (
-                (combs[offset % self.step].narrow(axis, reach + offset // self.step, count), tap)
-                for offset, tap in phase.items()
-            )
-            total = first * first_tap
-            for shifted, tap in others:
-                total.add_(shifted, alpha=tap)
-            outputs.append(total)
-        return outputs[0] if len(outputs) == 1 else torch.stack(outputs, axis).flatten(axis - 1, axis)
+        """Filter along DEPTH or WIDTH, which is mirrored at its ends."""
+        matrix, before = _block_matrix(self, values.dtype, values.device)
+        size, stride = values.shape[axis], BLOCK // len(self.phases) * self.step
+        after = -size % stride + matrix.shape[1] - stride - before
+        windows = _mirror(values, axis, before, after).unfold(axis, matrix.shape[1], stride)
+        blocks = windows.contiguous() @ matrix.T if axis == WIDTH else matrix @ windows.mT
+        return blocks.flatten(axis - 1, axis).narrow(axis, 0, size // self.step * len(self.phases))
+
+
+@cache
+def _block_matrix(filter_: Filter, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, int]:
+    """The matrix that makes BLOCK outputs from a window of inputs, and how far back the window starts.
+
+    A matrix product is several times as fast as a one-channel convolution, or a sum of shifted copies.
+    """
+    offsets = [offset for phase in filter_.phases for offset in phase]
+    before, repeats = -min(offsets), BLOCK // len(filter_.phases)
+    matrix = np.zeros(
+        (repeats, len(filter_.phases), before + (repeats - 1) * filter_.step + max(offsets) + 1)
+    )
+    for n, p in np.ndindex(matrix.shape[:2]):
+        for offset, tap in filter_.phases[p].items():
+            matrix[n, p, before + n * filter_.step + offset] = tap
+    with torch.inference_mode(False):  # the matrix outlives the caller's mode
+        return torch.as_tensor(matrix.reshape(BLOCK, -1), dtype=dtype, device=device), before
 
 
 def _tree(taps: np.ndarray, start: int) -> dict[int, float]:
@@ -94,7 +104,7 @@ LATER_SYNTHESIS = LATER_ANALYSIS[0].transposed(), LATER_ANALYSIS[1].transposed()
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pyramid:
     lowpass: Tensor  # (batch, depth, width)
-    # Finest first, each (real and imaginary, orientation, batch, depth, width). The six orientations
+    # Finest first, each complex (orientation, batch, depth, width). The six orientations
     # answer to edges at about 15°, 45°, ... 165°.
     bands: Sequence[Tensor]
     shape: tuple[int, int]  # of the images
@@ -136,32 +146,27 @@ def _mirror(values: Tensor, axis: int, before: int, after: int) -> Tensor:
     return torch.cat([head.flip(axis), values, tail.flip(axis)], axis)
 
 
-def _four_trees(quadrant: Tensor) -> list[Tensor]:
-    return [quadrant[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
+def _row_trees(quadrant: Tensor) -> tuple[Tensor, ...]:
+    """The even and the odd rows, with the two trees along each row as real and imaginary parts."""
+    return torch.view_as_complex(quadrant.unflatten(WIDTH, (-1, 2))).unflatten(DEPTH, (-1, 2)).unbind(DEPTH)
 
 
 def _to_complex(quadrants: Sequence[Tensor]) -> Tensor:
-    """Sums and differences of the four trees make two complex wavelets of mirrored orientation."""
-    batch, depth, width = quadrants[0].shape
-    band = quadrants[0].new_empty((2, 6, batch, depth // 2, width // 2))
-    for quadrant, (one, other) in zip(quadrants, PAIRS, strict=True):
-        aa, ab, ba, bb = _four_trees(quadrant)
-        torch.sub(aa, bb, out=band[0, one])
-        torch.add(ab, ba, out=band[1, one])
-        torch.add(aa, bb, out=band[0, other])
-        torch.sub(ab, ba, out=band[1, other])
-    return band.mul_(0.5**0.5)
+    """The sum and the difference of the trees are two complex wavelets of mirrored orientation."""
+    trees = [_row_trees(quadrant) for quadrant in quadrants]
+    band = trees[0][0].new_empty((6, *trees[0][0].shape))
+    for (even, odd), (one, other) in zip(trees, PAIRS, strict=True):
+        torch.add(even, odd, alpha=1j, out=band[one])
+        torch.add(even, odd, alpha=-1j, out=band[other])
+    torch.view_as_real(band).mul_(0.5**0.5)
+    return band
 
 
-def _to_trees(band: Tensor) -> list[Tensor]:
-    (real, imaginary), (batch, depth, width) = band, band.shape[2:]
-    quadrants = []
+def _to_trees(band: Tensor) -> Iterator[Tensor]:
+    _, batch, depth, width = band.shape
     for one, other in PAIRS:
-        quadrant = band.new_empty((batch, 2 * depth, 2 * width))
-        aa, ab, ba, bb = _four_trees(quadrant)
-        torch.add(real[one], real[other], out=aa)
-        torch.add(imaginary[one], imaginary[other], out=ab)
-        torch.sub(imaginary[one], imaginary[other], out=ba)
-        torch.sub(real[other], real[one], out=bb)
-        quadrants.append(quadrant.mul_(0.5**0.5))
-    return quadrants
+        quadrant = band.real.new_empty((batch, 2 * depth, 2 * width))
+        even, odd = _row_trees(quadrant)
+        torch.add(band[one], band[other], out=even)
+        torch.sub(band[other], band[one], out=odd).mul_(1j)
+        yield quadrant.mul_(0.5**0.5)
