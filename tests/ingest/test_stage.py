@@ -60,8 +60,8 @@ def test_each_file_is_read_once_however_it_is_reached(folder):
 
 def test_a_folder_without_a_scan_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe.dcm")
-    (tmp_path / "a.vol").write_text("HSF")
-    assert kinds(tmp_path) == [("a.vol", Skipped), (tmp_path.name, Refused)]
+    (tmp_path / "a.fda").write_text("FOCT")
+    assert kinds(tmp_path) == [("a.fda", Skipped), (tmp_path.name, Refused)]
     assert "no OCT volume" in refusal(tmp_path)
 
 

@@ -7,13 +7,13 @@ from typing import Protocol
 
 from foveola.domain.errors import RefusedError
 from foveola.domain.scan import Scan
-from foveola.ingest import dicom, heidelberg_xml
+from foveola.ingest import dicom, heidelberg_vol, heidelberg_xml
 from foveola.ingest.outcome import Found, Outcome, Refused, Skipped, refusing
 
 __all__ = ["Found", "Refused", "Skipped", "find_scans", "read_scan"]
 
 HEAD_BYTES = 4096
-SUPPORTED = "DICOM Ophthalmic Tomography or a Heidelberg XML export"
+SUPPORTED = "DICOM Ophthalmic Tomography, or a Heidelberg XML or .vol export"
 
 
 class Reader(Protocol):
@@ -26,8 +26,8 @@ class Reader(Protocol):
         """An outcome for each series, without reading pixels. May raise `RefusedError` for the whole file."""
 
 
-_READERS: tuple[Reader, ...] = (dicom, heidelberg_xml)
-_UNREAD = {".vol": "Heidelberg", ".e2e": "Heidelberg", ".fda": "Topcon", ".img": "Zeiss"}
+_READERS: tuple[Reader, ...] = (dicom, heidelberg_xml, heidelberg_vol)
+_UNREAD = {".e2e": "Heidelberg", ".fda": "Topcon", ".img": "Zeiss"}
 
 
 def find_scans(paths: Iterable[Path]) -> Iterator[Found | Refused | Skipped]:
