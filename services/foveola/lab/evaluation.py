@@ -5,7 +5,8 @@ Reference for E_B and E_LDEV: Kajić et al. 2010, Eq. 9 to 12.
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -13,11 +14,14 @@ from foveola.api import segment_bscan
 from foveola.domain.arrays import Floats, Rows
 from foveola.domain.errors import RefusedError
 from foveola.domain.layers import Boundary, Layer
+from foveola.lab.consensus import known_mean
+from foveola.lab.speckle import degrade, measure_levels
 from foveola.lab.tracings import Traced
 from foveola.model.stage import Model
 from foveola.pipeline import segment_alone
 
 EVERY_BOUNDARY = tuple(Boundary)
+CURVE_DB = (28.0, 24.0, 20.0, 16.0, 12.0)  # the paper goes down to 12
 _INNER, _OUTER = np.array([layer.boundaries for layer in Layer]).T
 
 
@@ -38,6 +42,11 @@ class Errors:
     def pooled(cls, parts: Iterable["Errors"]) -> "Errors":
         every = [vars(part) for part in parts]
         return cls(**{name: np.concatenate([part[name] for part in every]) for name in every[0]})
+
+    @property
+    def bscans(self) -> int:
+        """How many have a tracing."""
+        return int(self.traced.any(axis=1).sum())
 
     @property
     def mean_absolute_um(self) -> Floats:
@@ -109,6 +118,39 @@ def evaluate(traced: Traced, model: Model, *, boundaries: Collection[Boundary] =
     )
 
 
+def evaluate_in_noise(
+    traced: Traced, model: Model, *, boundaries: Collection[Boundary] = EVERY_BOUNDARY
+) -> list[Errors]:
+    """The errors on the clean B-scans, then at each dynamic range of `CURVE_DB`.
+
+    A B-scan that has no background to make speckle from is in none of them.
+    """
+    rng = np.random.default_rng(0)
+    noisy, rows = np.stack([traced.pixels] * len(CURVE_DB)), np.full_like(traced.rows, np.nan)
+    for b, image in enumerate(traced.pixels):
+        with suppress(RefusedError):
+            levels = measure_levels(image, traced.bscan_geometry)
+            noisy[:, b] = [degrade(image, levels, db, rng) for db in CURVE_DB]
+            rows[:, b] = traced.rows[:, b]
+    return [
+        evaluate(replace(traced, pixels=pixels, rows=rows), model, boundaries=boundaries)
+        for pixels in (traced.pixels, *noisy)
+    ]
+
+
+def between_graders(
+    subjects: Iterable[Traced], *, boundaries: Collection[Boundary] = EVERY_BOUNDARY
+) -> Errors | None:
+    """Every pair of graders, on the lines that were kept (the paper's Table 1). None without a pair."""
+    pairs = [
+        compare(one, other, axial_um=subject.axial_um, boundaries=boundaries)
+        for subject in subjects
+        if subject.graders
+        for one, other in combinations(subject.graders.kept.values(), 2)
+    ]
+    return Errors.pooled(pairs) if pairs else None
+
+
 def segment_traced(traced: Traced, model: Model) -> Rows:
     """A raster is segmented whole, as by `foveola analyze`, and loose B-scans each alone. NaN if refused."""
     ours = np.full_like(traced.rows, np.nan)
@@ -122,11 +164,6 @@ def segment_traced(traced: Traced, model: Model) -> Rows:
                 image, axial_um=traced.axial_um, lateral_um=traced.lateral_um, model=model
             ).rows[:, 0]
     return ours
-
-
-def known_mean(values: Floats, *, axis: int) -> Floats:
-    """`np.nanmean` without its warning where nothing is known."""
-    return _ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

@@ -14,9 +14,9 @@ from scipy import ndimage
 from foveola.domain.arrays import Bytes, Floats
 from foveola.domain.errors import RefusedError
 from foveola.domain.geometry import Geometry
+from foveola.ingest.heidelberg_vol import DISPLAY_POWER
 from foveola.preprocess.stage import preprocess
 
-DISPLAY_POWER = 4
 PATCH_PX = (12, 24)  # several grains of speckle each way, so that seams are rare
 BAND_UM = (12.0, 100.0)  # the window over which the brightest band is averaged, in depth and across
 CLEAR_OF_RETINA_UM = 30.0  # above the ILM that thresholding finds
