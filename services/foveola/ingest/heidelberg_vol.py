@@ -1,4 +1,4 @@
-"""Heidelberg's raw export (`.vol`): a header, the fundus photo, then each B-scan after a header of its own."""
+"""Heidelberg's raw export (`.vol`): a header, the fundus photo, then each B-scan with its own header."""
 
 from collections.abc import Iterator
 from dataclasses import replace
