@@ -39,7 +39,7 @@ class Device(StrEnum):
 @dataclass(frozen=True, kw_only=True)
 class Options:
     method: Method = Method.NETWORK
-    temporal: Temporal = Temporal.OFF
+    temporal: Temporal = Temporal.PRESERVE
     center: Center = Center.FOVEA
     device: Device = Device.AUTO
     model: Path | None = None  # a folder that `foveola train` wrote, in place of the shipped models

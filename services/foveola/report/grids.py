@@ -152,11 +152,14 @@ class Means:
     coverages: Floats  # (region,)
 
     @classmethod
-    def of(cls, maps_um: Floats, area: Mask | None = None) -> Self:
-        """Average maps of shape (layer, point) over what they show, or over `area` (region, point)."""
+    def of(cls, maps_um: Floats, area: Mask | None = None, own: Mask | None = None) -> Self:
+        """Average maps of shape (layer, point) over what they show, or over `area` (region, point).
+
+        Only points that are the scan's `own` count as covered: the rest were filled in from other visits.
+        """
         seen = seen_points(maps_um)
         area = seen if area is None else area & seen
-        covered = coverage(area)
+        covered = coverage(area if own is None else area & own)
         shares = weights() * area
         sums = np.einsum("lp,rp->lr", np.where(seen, maps_um, np.float64(0)), shares)
         return cls(sums / np.where(covered >= MIN_COVERAGE, shares.sum(axis=1), np.nan), covered)

@@ -38,7 +38,8 @@ def measure(series: Series, *, center: Center = Center.FOVEA) -> SeriesResult:
         joint.append(stencil.sample(visit.surfaces.thickness_um(axial_um)))
         single.append(stencil.sample(visit.single.thickness_um(axial_um)))
     areas = common_areas([seen_points(maps) & _is_usable(v) for maps, v in zip(joint, visits, strict=True)])
-    common_joint, common_single = list(map(Means.of, joint, areas)), list(map(Means.of, single, areas))
+    own = list(map(seen_points, single))
+    common_joint, common_single = list(map(Means.of, joint, areas, own)), list(map(Means.of, single, areas))
     changes, single_changes = _from_baseline(common_joint), _from_baseline(common_single)
     trends = analyze_trends(
         [visit.scan.info.acquired or datetime.min for visit in visits],  # an undated scan stands alone
@@ -57,7 +58,7 @@ def measure(series: Series, *, center: Center = Center.FOVEA) -> SeriesResult:
                 fovea_mm=(float(x), float(y)),
                 alignment=visit.alignment,
                 placement=placements[index],
-                thickness=_if_usable(visit, Means.of(joint[index])),
+                thickness=_if_usable(visit, Means.of(joint[index], own=own[index])),
                 single=_if_usable(visit, _alone(visit, pit if center is Center.FOVEA else None)),
                 change=changes[index],
                 single_change=single_changes[index],

@@ -5,6 +5,7 @@ floor (Lang et al. 2015, 2.3).
 """
 
 from itertools import product
+from operator import itemgetter
 
 import numpy as np
 import SimpleITK as sitk  # noqa: N813
@@ -12,54 +13,77 @@ from scipy import fft
 
 from foveola.domain.arrays import Floats
 from foveola.domain.geometry import Affine
+from foveola.domain.jit import in_threads
 from foveola.domain.series import Alignment
 from foveola.segment.landmarks import CELL_MM, Landmarks
 
-RELIEF_WEIGHT = 1.0
+RELIEF_WEIGHT = 0.6
 SEARCH_CELL_MM, SEARCH_CELLS = 0.09, 128
 MAX_SHIFT_MM = 2.4
-USUAL_POSES = tuple(product(np.arange(-12, 13, 3), 1.05 ** np.arange(-2, 3)))  # degrees and scales
-RARE_POSES = tuple(product(np.arange(-21, 22, 3), 1.05 ** np.arange(-4, 5)))
-MIN_MATCH = 0.3
-MIN_OVERLAP_MM2 = 6.0
+SCALE_STEP = 1.05
+MAX_STRETCH = 1.35  # along any direction, either way
+MIN_MATCH = 0.25
+# Chance correlation falls with the square root of the area. In match × √mm², different eyes reach about 1.
+MIN_EVIDENCE = 1.6
+
+
+def _poses(degrees: int, scales: int, aspects: int) -> list[Affine]:
+    """Steps of 3° and 5%, which misplace a vessel by no more than its blurred width."""
+    return [
+        Affine(np.diag(SCALE_STEP ** np.array([scale, scale + aspect])), np.zeros(2)).then(
+            Affine.similarity(rotation_deg=angle)
+        )
+        for angle, scale, aspect in product(
+            range(-degrees, degrees + 1, 3), range(-scales, scales + 1), range(-aspects, aspects + 1)
+        )
+    ]
+
+
+# The usual poses are quick to try. The wider set runs only if they fail, and its best three are refined.
+ATTEMPTS = ((_poses(12, 2, 0), 1), (_poses(21, 4, 1), 3))
 
 
 def align(fixed: Landmarks, moving: Landmarks) -> Alignment | None:
     """The map from `fixed` to `moving`, or None if their vessels do not match under any."""
-    for poses in (USUAL_POSES, RARE_POSES):
-        transform = register(fixed, moving, search(fixed, moving, poses))
-        match = vessel_match(fixed, moving, transform)
-        if match >= MIN_MATCH:
-            return Alignment(transform, match)
+    for poses, tries in ATTEMPTS:
+        transforms = [register(fixed, moving, start) for start in search(fixed, moving, poses)[:tries]]
+        (match, evidence), best = max(
+            ((vessel_match(fixed, moving, t), t) for t in transforms), key=itemgetter(0)
+        )
+        if match >= MIN_MATCH and evidence >= MIN_EVIDENCE:
+            return Alignment(best, match)
     return None
 
 
-def vessel_match(fixed: Landmarks, moving: Landmarks, transform: Affine) -> float:
-    """The correlation of the vessel patterns. Thickness is left out: every eye has a pit."""
+def vessel_match(fixed: Landmarks, moving: Landmarks, transform: Affine) -> tuple[float, float]:
+    """The correlation of the vessel patterns, and that times the square root of the area compared.
+
+    Thickness is left out, because every eye has a pit.
+    """
+    if np.abs(np.log(np.linalg.svdvals(transform.matrix) + 1e-9)).max() > np.log(MAX_STRETCH):
+        return 0.0, 0.0
     points = transform(fixed.points_mm)
     both = fixed.known & (moving.sample(moving.known.astype(np.float32), points) > 0.5)
-    if both.sum() * CELL_MM**2 < MIN_OVERLAP_MM2:
-        return 0.0
     one, other = fixed.vessels[both], moving.sample(moving.vessels, points[both])
-    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
+    match = float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
+    return match, match * float(np.sqrt(both.sum())) * CELL_MM
 
 
-def search(fixed: Landmarks, moving: Landmarks, poses: tuple[tuple[float, float], ...]) -> Affine:
-    """The pose and shift with the highest cross-correlation."""
+def search(fixed: Landmarks, moving: Landmarks, poses: list[Affine]) -> list[Affine]:
+    """Each pose at its best shift, from the highest cross-correlation down."""
     steps_mm = fft.fftfreq(SEARCH_CELLS, 1 / SEARCH_CELLS) * SEARCH_CELL_MM
     grid_mm = np.stack(np.meshgrid(steps_mm, steps_mm), axis=-1)
     allowed = np.linalg.norm(grid_mm, axis=-1) <= MAX_SHIFT_MM
     spectrum = fft.rfft2(moving.sample(_projection(moving), moving.center_mm + grid_mm))
     image = _projection(fixed)
 
-    def attempt(rotation_deg: float, scale: float) -> tuple[float, Affine]:
-        pose = Affine.similarity(rotation_deg=rotation_deg, scale=scale)
+    def attempt(pose: Affine) -> tuple[float, Affine]:
         turned = fixed.sample(image, fixed.center_mm + pose.inverse(grid_mm))
-        scores = fft.irfft2(spectrum * fft.rfft2(turned).conj())[allowed] / scale
+        scores = fft.irfft2(spectrum * fft.rfft2(turned).conj())[allowed] / pose.scale
         shift_mm = moving.center_mm + grid_mm[allowed][scores.argmax()] - pose(fixed.center_mm)
-        return float(scores.max()), Affine(pose.matrix, shift_mm)
+        return -float(scores.max()), Affine(pose.matrix, shift_mm)
 
-    return max((attempt(*pose) for pose in poses), key=lambda found: found[0])[1]
+    return [transform for _, transform in sorted(in_threads(attempt, poses), key=itemgetter(0))]
 
 
 def register(fixed: Landmarks, moving: Landmarks, start: Affine) -> Affine:

@@ -9,19 +9,20 @@ from foveola.domain.jit import jit
 from foveola.domain.layers import Boundary
 
 SHADOW_BAND_PX = 55 / AXIAL_UM  # above BM, where vessels' shadows are darkest
+TOP_BAND_PX = 70 / AXIAL_UM  # below the ILM, where nothing in the retina casts a shadow
 BACKGROUND_COLUMNS = 2 * round(300 / LATERAL_UM) + 1  # wider than any vessel
 
 
-def project(flat: FlatScan, rows: Rows) -> tuple[Map, Map]:
-    """The retina's mean brightness, and its vessels: negative where there is one, and 0 on average.
+def project(flat: FlatScan, rows: Rows) -> tuple[Floats, Map]:
+    """The brightness of the retina's top and bottom, and its vessels: negative where there is one.
 
     A vessel brightens the inner retina and darkens the outer. A floater darkens both, and so cancels.
     """
-    bm = rows[Boundary.BM]
+    ilm, bm = rows[Boundary.ILM], rows[Boundary.BM]
     outer = _mean_between(flat.pixels, bm - SHADOW_BAND_PX, bm)
     inner = _mean_between(flat.pixels, rows[Boundary.RNFL_GCL], rows[Boundary.IPL_INL] + 1)
     shadows = _detail(outer, flat.frame.visible) - 0.5 * _detail(inner, flat.frame.visible)
-    return _mean_between(flat.pixels, rows[Boundary.ILM], bm), shadows
+    return np.array([_mean_between(flat.pixels, ilm, ilm + TOP_BAND_PX), outer]), shadows
 
 
 def _detail(brightness: Map, visible: Mask) -> Map:

@@ -13,7 +13,9 @@ CELL_MM = 0.04
 HALF_FIELD_MM = 4.4  # around the middle of the scan; beyond lie the disc and the curved periphery
 BLUR_MM = 0.06  # half the usual gap between B-scans, so that both directions are equally sharp
 RELIEF_MM = (0.08, 0.3)  # the sizes of thickness detail that count
-MIN_CONFIDENCE = 0.4
+MIN_CONFIDENCE = 0.5
+EDGE_COLUMNS = 6  # averaging darkens both ends of a B-scan, alike in every eye
+CONTRAST_MM = 0.35
 CLIP_SD = 3.0
 
 
@@ -47,6 +49,7 @@ def find_landmarks(single: Single) -> Landmarks:
 
     outline = [Boundary.ILM, Boundary.INL_OPL, Boundary.BM]
     trusted = single.frame.visible & (single.confidence[outline].mean(axis=0) > MIN_CONFIDENCE)
+    trusted[:, :EDGE_COLUMNS] = trusted[:, -EDGE_COLUMNS:] = False
     inner_px = single.rows[Boundary.INL_OPL] - single.rows[Boundary.ILM]
     vessels, inner_px, share = geometry.locate(points).sample(
         np.array([single.vessels, inner_px, trusted], np.float32)
@@ -62,10 +65,14 @@ def find_landmarks(single: Single) -> Landmarks:
         )
         return np.asarray(sums / np.maximum(weights, 1e-3))
 
+    # Even out the contrast, so that a cluster of drusen counts for no more than its area.
+    vessels = blur(vessels, BLUR_MM) - blur(vessels, RELIEF_MM[1])
+    contrast = blur(np.abs(vessels), CONTRAST_MM)
+    vessels /= contrast + 0.5 * np.mean(contrast) + 1e-9
     return Landmarks(
         origin_mm=low,
         center_mm=geometry.center_mm,
-        vessels=_standardise(blur(vessels, BLUR_MM) - blur(vessels, RELIEF_MM[1]), known),
+        vessels=_standardise(vessels, known),
         relief=_standardise(blur(inner_px, RELIEF_MM[0]) - blur(inner_px, RELIEF_MM[1]), known),
         known=known,
     )

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foveola.domain.arrays import Map
+from foveola.domain.arrays import Map, Mask, Rows
 from foveola.domain.geometry import Affine
 from foveola.domain.options import Temporal
 from foveola.domain.resample import resample_columns
 from foveola.domain.series import Alignment
 from foveola.domain.surfaces import Surfaces
-from foveola.segment import paper
+from foveola.segment import paper, preserve
 from foveola.segment.align import align
 from foveola.segment.landmarks import Landmarks, find_landmarks
 from foveola.segment.single import Single, segment_single, to_surfaces
@@ -53,10 +53,16 @@ def segment_series(
     """`transforms` map the baseline's fundus coordinates to each visit's."""
     if temporal is Temporal.OFF or len(visits) == 1:
         return [visit.surfaces for visit in visits]
-    joint = paper.segment_jointly(visits, transforms)
-    return [
-        to_surfaces(v.frame, rows, confidence(v.band, rows)) for v, rows in zip(visits, joint, strict=True)
-    ]
+    if temporal is Temporal.PAPER:
+        joint = paper.segment_jointly(visits, transforms)
+        return [restate(v, rows, v.frame.visible) for v, rows in zip(visits, joint, strict=True)]
+    revised = preserve.segment_jointly(visits, transforms)
+    return [restate(v, rows, known) for v, (rows, known) in zip(visits, revised, strict=True)]
+
+
+def restate(visit: Single, rows: Rows, known: Mask) -> Surfaces:
+    """Other rows for a visit. Their confidence is what its own evidence gives them."""
+    return to_surfaces(visit.frame, rows, confidence(visit.band, rows) * visit.frame.visible, known)
 
 
 def fundus_view(visit: Single) -> Map:

@@ -41,10 +41,14 @@ def train(
     net.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(net.parameters(), rate, weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.08)
+    # Half precision saves a third of the time on a CPU that has the instructions, and is slow on others.
+    half = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     torch.set_flush_denormal(True)  # the tails of a softmax otherwise slow a CPU several times
     for _ in range(steps):
         images, rows, known = (part.to(device) for part in _batch(sources, rng))
-        loss = _loss(net(images.contiguous(memory_format=torch.channels_last)), rows, known)
+        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            logits = net(images.contiguous(memory_format=torch.channels_last))
+        loss = _loss(logits.float(), rows, known)
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(net.parameters(), 2.0)

@@ -31,7 +31,7 @@ RFSW_LINES = {"ILM": Boundary.ILM, "INL": Boundary.INL_OPL, "BM": Boundary.BM}  
 MIAMI_DEEPER_PX = np.array([-0.15, 0, 0, 0, 0, 0, 0, 0, 0.4], np.float32)[:, None, None]
 RFSW_DEEPER_PX = np.array([1.2, 0, 0, 0.4, 0, 0, 0, 0, 0.9], np.float32)[:, None, None]
 PHANTOM_EYES = 60
-PRETRAIN_STEPS, FINISH_STEPS = 2500, 3500
+PRETRAIN_STEPS, FINISH_STEPS = 2500, 4500
 
 
 @dataclass(frozen=True)
