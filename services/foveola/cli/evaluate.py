@@ -1,43 +1,66 @@
 """`foveola evaluate`."""
 
-from math import isfinite
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from foveola.cli.terminal import DeviceOption, MethodOption, SpacingOption, progress_bar, say
+from foveola.cli import train
+from foveola.cli.terminal import DeviceOption, MethodOption, ModelOption, complain, progress_bar, say
+from foveola.domain.errors import FoveolaError
 from foveola.domain.layers import Boundary
 from foveola.domain.options import Options
 
 
 def evaluate(
-    folder: Annotated[
-        Path,
-        typer.Argument(exists=True, file_okay=False, help="Folders of PNG B-scans, each with grader1.npz."),
-    ],
-    spacing_um: SpacingOption,
+    paths: train.TracingsArgument,
+    spacing_um: train.ImageSpacingOption = None,
     method: MethodOption = Options.method,
+    model: ModelOption = None,
+    grader: train.GraderOption = None,
+    ignore: train.IgnoreOption = None,
+    same_eye: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Subjects that are one eye. Can be repeated.")
+    ] = None,
+    noise: Annotated[bool, typer.Option("--noise", help="Add the error against dynamic range.")] = False,
+    leave_one_out: Annotated[
+        bool, typer.Option("--leave-one-out", help="Test each eye with a model trained on the others.")
+    ] = False,
+    start: train.StartOption = None,
+    from_scratch: train.ScratchOption = False,
+    steps: train.StepsOption = None,
+    out: Annotated[
+        Path | None, typer.Option(file_okay=False, metavar="DIR", help="Also write DIR/evaluation.json.")
+    ] = None,
     device: DeviceOption = Options.device,
 ) -> None:
-    """Compare the boundaries with tracings. Use eyes that the model was not trained on."""
+    """Compare the boundaries with tracings, on eyes that the model did not learn from."""
+    if leave_one_out and model:
+        raise FoveolaError("--leave-one-out trains its own models: give --start in place of --model")
+    if not leave_one_out and (start or from_scratch or steps):
+        raise FoveolaError("--start, --from-scratch and --steps need --leave-one-out")
     with progress_bar("Evaluating") as progress:
-        from foveola.lab import evaluation
-        from foveola.lab.tracings import read_traced
-        from foveola.model.stage import load_model
+        from foveola.batch.files import make_folder, write_whole
+        from foveola.lab import holdout
+        from foveola.lab.scores import score
 
-        model, subjects = load_model(method, device), read_traced(folder, **vars(spacing_um))
-        parts: list[evaluation.Errors] = []
-        for subject in subjects:
-            progress(len(parts), len(subjects))
-            parts.append(evaluation.evaluate(subject, model))
-    errors = evaluation.Errors.pooled(parts)
-    say(f"{model.name} on {sum(len(subject.pixels) for subject in subjects)} B-scans")
-    say(f"{'Boundary':<10}{'Absolute µm':>13}{'Signed µm':>11}")
-    for boundary, absolute, signed in zip(
-        Boundary, errors.mean_absolute_um, errors.mean_signed_um, strict=True
-    ):
-        if isfinite(absolute):
-            say(f"{boundary.label:<10}{absolute:>13.2f}{signed:>+11.2f}")
-    say(f"{'Mean':<10}{errors.overall_um:>13.2f}")
-    say(f"Traced points given no value: {errors.missed:.1%}")
+        groups = [[name.strip() for name in group.split(",")] for group in same_eye or ()]
+        if any(len(set(group)) < 2 for group in groups):
+            raise FoveolaError("--same-eye takes two or more subjects with commas between them")
+        eyes = holdout.group_eyes(train.read_subjects(paths, spacing_um, grader), groups)
+        if leave_one_out:
+            plan = train.make_plan(method, start, from_scratch, ignore, steps, device)
+            trial = holdout.leave_one_out(eyes, plan, progress=progress)
+        else:
+            trial = holdout.with_model(eyes, method, device, model, progress=progress)
+        if out:
+            make_folder(out)
+        if trial.seen:
+            complain(f"Left out, because the model learned from their eye: {', '.join(trial.seen)}")
+        scores = score(trial, set(Boundary) - set(ignore or ()), noise=noise)
+
+    for line in scores.lines():
+        say(line)
+    if out:
+        write_whole(out / "evaluation.json", json.dumps(scores.summary(), indent=1).encode())

@@ -7,16 +7,18 @@ from typing import Annotated
 import typer
 
 from foveola.cli.analyze import analyze
+from foveola.cli.cohort import cohort
 from foveola.cli.demo import demo
 from foveola.cli.evaluate import evaluate
 from foveola.cli.segment import segment
 from foveola.cli.terminal import SOME_REFUSED, WRONG_USAGE, complain
+from foveola.cli.train import train
 from foveola.domain.errors import FoveolaError, refusal_reason
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (analyze, segment, demo, evaluate):
+for command in (analyze, segment, demo, train, evaluate, cohort):
     app.command()(command)
 
 

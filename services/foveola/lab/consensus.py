@@ -14,13 +14,15 @@ OUTLIER_UM = 20.0  # about three times the mean difference of two experts in ede
 @dataclass(frozen=True, eq=False)
 class Graders:
     kept: Mapping[str, Rows]  # each grader's tracing, with NaN for its outlying lines
-    outlying: Mapping[str, int]  # how many lines each lost
+    lines: Mapping[str, int]  # how many lines each drew
+    outlying: Mapping[str, int]  # and lost
 
     @property
     def consensus(self) -> Rows:
         """The median of the graders who traced each point."""
-        median = np.ma.median(np.ma.masked_invalid(list(self.kept.values())), axis=0)
-        return np.asarray(median.filled(np.nan), dtype=np.float32)
+        rows = np.array(list(self.kept.values()), np.float32)
+        traced = np.isfinite(rows).any(axis=0)
+        return np.where(traced, np.nanmedian(np.where(traced, rows, 0), axis=0), np.nan)
 
 
 def screen(tracings: Mapping[str, Rows], *, axial_um: float) -> Graders:
@@ -35,6 +37,7 @@ def screen(tracings: Mapping[str, Rows], *, axial_um: float) -> Graders:
     far = {name: um > OUTLIER_UM for name, um in nearest_um.items()}
     return Graders(
         kept={name: np.where(far[name][..., None], np.nan, rows) for name, rows in tracings.items()},
+        lines={name: int(np.isfinite(rows).any(axis=2).sum()) for name, rows in tracings.items()},
         outlying={name: int(lines.sum()) for name, lines in far.items()},
     )
 

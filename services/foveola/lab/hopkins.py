@@ -49,7 +49,7 @@ def _dense(points: Floats, bscans: int, ascans: int) -> Rows:
 
 def _line(cell: Floats, ascans: int) -> Floats:
     """The curve that the delineation tool draws: a natural spline over the points' ranks, not over x."""
-    points = cell.astype(float).reshape(-1, 2) if cell.size else np.empty((0, 2))
+    points = cell.astype(float).reshape(-1, 2) if cell.size > 1 else np.empty((0, 2))
     points = points[np.isfinite(points).all(axis=1)]
     x, first = np.unique(points[:, 0], return_index=True)
     if len(x) < 2:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from defusedxml import ElementTree
 
-from foveola.domain.arrays import Bytes, Rows
+from foveola.domain.arrays import Bytes, Mask, Rows
 from foveola.domain.errors import FoveolaError, RefusedError
 from foveola.domain.geometry import Geometry
 from foveola.domain.layers import Boundary
@@ -37,6 +37,10 @@ class Traced:
     graders: Graders | None = None  # if `rows` is the consensus of several
 
     @property
+    def traced_bscans(self) -> Mask:
+        return np.asarray(np.isfinite(self.rows).any(axis=(0, 2)))
+
+    @property
     def bscan_geometry(self) -> Geometry:
         return Geometry.bscan(self.pixels.shape[2], axial_um=self.axial_um, lateral_um=self.lateral_um)
 
@@ -57,12 +61,12 @@ def read_traced(
             raise FoveolaError(f"the images in {subject} do not record their spacing: give --spacing-um")
         else:
             pixels = _read_images(subject, files)
-            tracings = _read_tracings(subject, files, pixels, axial_um, grader)
-            graders = screen(tracings, axial_um=axial_um)
-            one = Traced(
-                name=name, pixels=pixels, rows=graders.consensus, axial_um=axial_um, lateral_um=lateral_um
-            )
-            traced.append(replace(one, graders=graders) if len(tracings) > 1 else one)
+            graders = screen(_read_tracings(subject, files, pixels, axial_um, grader), axial_um=axial_um)
+            rows = graders.consensus
+            if np.isnan(rows).all():
+                raise FoveolaError(f"the graders in {subject} agree on no line: choose one with --grader")
+            one = Traced(name=name, pixels=pixels, rows=rows, axial_um=axial_um, lateral_um=lateral_um)
+            traced.append(replace(one, graders=graders) if len(graders.kept) > 1 else one)
     return traced
 
 
@@ -164,13 +168,13 @@ def _check_rows(rows: Rows, pixels: Bytes, axial_um: float) -> None:
     bscans, depth, ascans = pixels.shape
     if rows.shape != (len(Boundary), bscans, ascans):
         raise RefusedError(
-            f"its shape is {rows.shape}, and {bscans} images {ascans} wide need {len(Boundary), bscans, ascans}"
+            f"its shape is {rows.shape}, and the {bscans} images need {len(Boundary), bscans, ascans}"
         )
     if np.isnan(rows).all():
         raise RefusedError("nothing is traced in it")
     if ((rows < -0.5) | (rows > depth - 0.5)).any() or (rows[1:] == 0).any():
         raise RefusedError(
-            f"it has rows of 0 or outside the image's {depth}: give depths in pixels, and NaN where not traced"
+            f"it has rows of 0 or outside the image's {depth}: give pixel rows, and NaN where not traced"
         )
     traced = [boundary for boundary in Boundary if np.isfinite(rows[boundary]).any()]
     for inner, outer in pairwise(traced):
