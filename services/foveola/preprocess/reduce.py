@@ -1,18 +1,24 @@
-"""A small, smooth copy of a scan, in which the retina's outline is easy to find."""
+"""A small, denoised copy of a scan, in which the retina's outline is easy to find."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+import torch
 
 from foveola.domain.arrays import Bytes, Floats, Ints
+from foveola.domain.denoise import denoise
 from foveola.domain.geometry import Geometry
 from foveola.domain.jit import in_threads, jit
+from foveola.domain.wavelet import DEPTH, WIDTH, Filter
 
 AXIAL_UM = 7.7
 LATERAL_UM = 60.0
 WHITE = 245  # exports pad with 255, which JPEG leaves a little darker
 RINGING_PX = 3
+WAVELET_LEVELS = 2
+# Gaussians in depth and across, which merge the photoreceptors' and the RPE's thin lines into bands.
+EDGE_SCALE = Filter.centered([0.06, 0.24, 0.4, 0.24, 0.06]), Filter.centered([0.22, 0.56, 0.22])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,6 +28,11 @@ class Reduced:
     noise: Floats  # (B-scan,): the SD of `pixels` where there is no tissue
     row_factor: int  # rows of the scan in one row here
     axial_um: float
+
+    @cached_property
+    def signal(self) -> Floats:
+        """The greys above the dark level."""
+        return self.pixels - self.dark[:, None, None].astype(np.float32)
 
     def at(self, depth_um: Floats) -> Floats:
         """The greys nearest to some depths (B-scan, any number, A-scan)."""
@@ -44,12 +55,12 @@ def reduce(pixels: Bytes, geometry: Geometry, imaged_rows: Ints) -> Reduced:
         sample = sample[sample > 0]  # neither black nor white padding
         dark = float(np.quantile(sample, 0.3)) if sample.size else 0.0
         means[np.isnan(means)] = dark
-        smooth = ndimage.gaussian_filter(means, (1.0, 0.7), truncate=2.5)
-        return smooth, dark, float(np.abs(np.diff(means[::2], axis=1)).mean()) * 0.3
+        return means, dark, float(np.abs(np.diff(means[::2], axis=1)).mean()) * 0.3
 
-    smooth, dark, noise = zip(*in_threads(one, range(len(pixels))), strict=True)
+    means, dark, noise = zip(*in_threads(one, range(len(pixels))), strict=True)
+    denoised = denoise(torch.from_numpy(np.array(means)), levels=WAVELET_LEVELS)
     return Reduced(
-        pixels=np.array(smooth),
+        pixels=EDGE_SCALE[1](EDGE_SCALE[0](denoised, DEPTH), WIDTH).contiguous().numpy(),
         dark=np.array(dark),
         noise=np.array(noise),
         row_factor=factor,

@@ -11,6 +11,7 @@ from foveola.domain.resample import resample_columns
 from foveola.preprocess.flatten import flatten
 from foveola.preprocess.initial import find_outline
 from foveola.preprocess.reduce import find_imaged_rows, reduce
+from foveola.preprocess.register import neighbours_signal
 from foveola.preprocess.robust import evaluate
 
 ABOVE_ILM_UM = 55.0
@@ -18,15 +19,24 @@ BELOW_RPE_UM = 75.0
 MAX_HEIGHT_UM = 1600.0  # the thickest edema is about 1200 µm
 MAX_DIP_UM = 300.0
 MIN_WIDTH_MM = 0.5
+MIN_DEPTH_UM = 150.0
 MIN_FOUND_SHARE = 0.1
 ROW_MULTIPLE = 16  # the network halves the depth four times
 
 
-def preprocess(pixels: Bytes, geometry: Geometry, *, margin_um: float = 0.0) -> FlatScan:
-    """`margin_um` widens the crop above and below."""
+def preprocess(
+    pixels: Bytes, geometry: Geometry, *, margin_um: float = 0.0, register: bool = False
+) -> FlatScan:
+    """`margin_um` widens the crop above and below.
+
+    With `register` the stack is registered, and each B-scan's initial boundaries, and so its flattening,
+    draw on its neighbours.
+    """
     pixels = np.require(pixels, requirements=["C", "W"])  # the layout that the loops are compiled for
     if geometry.width_mm < MIN_WIDTH_MM:
         raise RefusedError(f"the B-scans are {geometry.width_mm:.2f} mm wide; {MIN_WIDTH_MM} mm is the least")
+    if (depth_um := pixels.shape[1] * geometry.axial_um) < MIN_DEPTH_UM:
+        raise RefusedError(f"the B-scans are {depth_um:.0f} µm deep, too shallow to hold a retina")
     if pixels.min() == pixels.max():
         raise RefusedError("the image is blank: every pixel has the same value")
     imaged_rows = find_imaged_rows(pixels)
@@ -34,6 +44,11 @@ def preprocess(pixels: Bytes, geometry: Geometry, *, margin_um: float = 0.0) -> 
     outline = find_outline(reduced, axial_um=geometry.axial_um, width_mm=geometry.width_mm)
     if outline.found.mean() < MIN_FOUND_SHARE:
         raise RefusedError("no retina was found: the image is blank or holds only noise")
+    if register and geometry.bscans > 1:
+        neighbours = neighbours_signal(reduced, geometry, outline.found.mean(axis=1) >= MIN_FOUND_SHARE)
+        outline = find_outline(
+            reduced, axial_um=geometry.axial_um, width_mm=geometry.width_mm, neighbours=neighbours
+        )
 
     height_um = outline.depth_um - evaluate(outline.floor, outline.found.shape[1])
     top_um, rows = _crop(height_um[0][outline.found], height_um[2][outline.found], margin_um)
