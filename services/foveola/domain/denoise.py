@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from foveola.domain.wavelet import DEPTH, WIDTH, Filter, forward, inverse
+from foveola.domain.wavelet import DEPTH, WIDTH, forward, inverse
 
 LEVELS = 4
-WINDOW = Filter.centered([1 / 5] * 5)  # over which the signal's variance is taken, along each axis
 STRENGTH = math.sqrt(3)  # the threshold's factor in the paper's model
 FLAT_SHARE = 0.01  # of an image's mean energy at the finest level: below it lies padding, not noise
 NOISE_SAMPLES = 400  # the fewest coefficients that a subband's median is taken from
@@ -63,8 +62,20 @@ def _noise_energy(energy: Tensor, flat: Tensor) -> Tensor:
 
 def _gain(snr: Tensor, parent: Tensor | None) -> Tensor:
     """How much of each coefficient to keep, given its energy and its parent's in units of the noise's."""
-    signal = WINDOW(WINDOW(snr, DEPTH), WIDTH).sub_(1).clamp_(min=TINY)
+    signal = _window_mean(snr).sub_(1).clamp_(min=TINY)
     joint = snr + TINY**0.5
     if parent is not None:
         joint.unflatten(DEPTH, (-1, 2)).add_(torch.stack([parent, parent], -1).flatten(-2)[..., None, :])
     return signal.mul_(joint).rsqrt_().mul_(-STRENGTH).add_(1).clamp_(min=0)
+
+
+def _window_mean(values: Tensor) -> Tensor:
+    """Over the 5 × 5 coefficients around each."""
+    padded = functional.pad(values, (2, 2, 2, 2), mode="replicate")
+    for axis in (DEPTH, WIDTH):
+        size = values.shape[axis]
+        pairs = padded.narrow(axis, 0, size + 2) + padded.narrow(axis, 1, size + 2)
+        padded = (pairs.narrow(axis, 0, size) + pairs.narrow(axis, 2, size)).add_(
+            padded.narrow(axis, 4, size)
+        )
+    return padded.div_(25)

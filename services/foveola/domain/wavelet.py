@@ -6,8 +6,9 @@ Q-shift filters below it. Along each axis the samples of the two trees alternate
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Self
+from functools import cache, lru_cache
+from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -30,9 +31,10 @@ Q_SHIFT = np.array(
     ]
 )
 DEPTH, WIDTH = -2, -1
-BLOCK = 16  # outputs of one matrix product: more multiplies zeros, and fewer wastes vector lanes
+BLOCK = 8  # outputs of one matrix product: more multiplies zeros, and fewer wastes vector lanes
 # The orientations that the high-low, high-high and low-high quadrants hold (depth first).
 PAIRS = ((0, 5), (1, 4), (2, 3))
+TREE_GAIN = 0.5**0.5  # of the trees' sum and difference. Each quadrant takes it from one high-pass filter
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,32 +55,74 @@ class Filter:
                 phases[offset % self.step][p - offset // self.step * len(self.phases)] = tap
         return type(self)(len(self.phases), phases)
 
-    def __call__(self, values: Tensor, axis: int) -> Tensor:
-        """Filter along DEPTH or WIDTH, which is mirrored at its ends."""
-        matrix, before = _block_matrix(self, values.dtype, values.device)
-        size, stride = values.shape[axis], BLOCK // len(self.phases) * self.step
-        after = -size % stride + matrix.shape[1] - stride - before
-        windows = _mirror(values, axis, before, after).unfold(axis, matrix.shape[1], stride)
-        blocks = windows.contiguous() @ matrix.T if axis == WIDTH else matrix @ windows.mT
-        return blocks.flatten(axis - 1, axis).narrow(axis, 0, size // self.step * len(self.phases))
+    def scaled(self, gain: float) -> Self:
+        return type(self)(self.step, [{at: tap * gain for at, tap in phase.items()} for phase in self.phases])
+
+    def beside(self, other: Self) -> Self:
+        """Both filters in one pass: the even outputs are this one's, and the odd ones the other's."""
+        return type(self)(self.step, list(chain(*zip(self.phases, other.phases, strict=True))))
+
+    def __call__(self, values: Tensor, axis: int, *, onto: Tensor | None = None) -> Tensor:
+        """Filter along an axis, which is mirrored at its ends. `onto` is another filter's result, to add to.
+
+        The axis comes out outermost in memory. Matrix products read either layout as fast, so filtering
+        one image both ways copies and pads nothing, which would take as long as the arithmetic.
+        """
+        moved = values.movedim(axis, 0)
+        lines, plan = moved.flatten(1), _plan(self, len(moved), values.dtype, values.device)
+        shape, beta = (plan.outputs, lines.shape[1]), int(onto is not None)
+        out = lines.new_empty(shape) if onto is None else onto.movedim(axis, 0).view(shape)
+        (down, across), width = lines.stride(), shape[1]
+        for matrices, first_input, first_output in plan.pieces:
+            count, outputs, inputs = matrices.shape
+            start = lines.storage_offset() + first_input * down
+            windows = lines.as_strided((count, inputs, width), (plan.stride * down, down, across), start)
+            blocks = out.as_strided(
+                (count, outputs, width), (outputs * width, width, 1), first_output * width
+            )
+            blocks.baddbmm_(matrices, windows, beta=beta)
+        return out.view(-1, *moved.shape[1:]).movedim(0, axis)
 
 
-@cache
-def _block_matrix(filter_: Filter, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, int]:
-    """The matrix that makes BLOCK outputs from a window of inputs, and how far back the window starts.
+class _Piece(NamedTuple):
+    matrices: Tensor  # (block, output, input): one matrix, repeated
+    first_input: int
+    first_output: int
 
-    A matrix product is several times as fast as a one-channel convolution, or a sum of shifted copies.
-    """
-    offsets = [offset for phase in filter_.phases for offset in phase]
-    before, repeats = -min(offsets), BLOCK // len(filter_.phases)
-    matrix = np.zeros(
-        (repeats, len(filter_.phases), before + (repeats - 1) * filter_.step + max(offsets) + 1)
-    )
-    for n, p in np.ndindex(matrix.shape[:2]):
-        for offset, tap in filter_.phases[p].items():
-            matrix[n, p, before + n * filter_.step + offset] = tap
-    with torch.inference_mode(False):  # the matrix outlives the caller's mode
-        return torch.as_tensor(matrix.reshape(BLOCK, -1), dtype=dtype, device=device), before
+
+@dataclass(frozen=True)
+class _Plan:
+    """A filter's banded matrix, cut into its two mirrored ends and the equal blocks between them."""
+
+    pieces: list[_Piece]
+    stride: int  # inputs from one block to the next
+    outputs: int
+
+
+@lru_cache(1024)
+def _plan(filter_: Filter, size: int, dtype: torch.dtype, device: torch.device) -> _Plan:
+    phases = len(filter_.phases)
+    outputs, stride = size // filter_.step * phases, BLOCK // phases * filter_.step
+    reach = max(abs(offset) for phase in filter_.phases for offset in phase)
+    source = np.pad(np.arange(size), reach, "symmetric")
+
+    def piece(start: int, stop: int, count: int) -> _Piece:
+        matrix = np.zeros((stop - start, size))
+        for output in range(start, stop):
+            for offset, tap in filter_.phases[output % phases].items():
+                matrix[output - start, source[reach + output // phases * filter_.step + offset]] += tap
+        first, last = np.flatnonzero(matrix.any(axis=0))[[0, -1]].tolist()
+        with torch.inference_mode(False):  # the matrix outlives the caller's mode
+            band = torch.tensor(matrix[:, first : last + 1], dtype=dtype, device=device)
+            return _Piece(band.expand(count, -1, -1), first, start)
+
+    skipped = -(-reach // stride)
+    count = (size - reach) // stride - skipped
+    if count < 1:
+        return _Plan([piece(0, outputs, 1)], stride, outputs)
+    start, stop = skipped * BLOCK, (skipped + count) * BLOCK
+    pieces = [piece(0, start, 1), piece(start, start + BLOCK, count), piece(stop, outputs, 1)]
+    return _Plan(pieces, stride, outputs)
 
 
 def _tree(taps: np.ndarray, start: int) -> dict[int, float]:
@@ -113,37 +157,47 @@ class Pyramid:
 def forward(images: Tensor, *, levels: int) -> Pyramid:
     """Transform (batch, depth, width). The far edges are first mirrored up to a multiple of 2^levels."""
     _, depth, width = images.shape
-    lowpass = _mirror(_mirror(images, DEPTH, 0, -depth % 2**levels), WIDTH, 0, -width % 2**levels)
+    lowpass = _mirror(_mirror(images, DEPTH, -depth % 2**levels), WIDTH, -width % 2**levels)
     bands = []
     for level in range(levels):
-        low, high = LATER_ANALYSIS if level else FIRST_ANALYSIS
-        smooth, detail = low(lowpass, WIDTH), high(lowpass, WIDTH)
-        bands.append(_to_complex([high(smooth, DEPTH), high(detail, DEPTH), low(detail, DEPTH)]))
-        lowpass = low(smooth, DEPTH)
+        plain, scaled = _analysis(first=not level)
+        both = scaled(lowpass, WIDTH)
+        smooth, detail = scaled(both[..., ::2], DEPTH), plain(both[..., 1::2], DEPTH)
+        bands.append(_to_complex([smooth[:, 1::2], detail[:, 1::2], detail[:, ::2]]))
+        lowpass = smooth[:, ::2]
     return Pyramid(lowpass=lowpass, bands=bands, shape=(depth, width))
 
 
 def inverse(pyramid: Pyramid) -> Tensor:
     lowpass = pyramid.lowpass
     for level in reversed(range(len(pyramid.bands))):
-        low, high = LATER_SYNTHESIS if level else FIRST_SYNTHESIS
+        low, high, scaled = _synthesis(first=not level)
         high_low, high_high, low_high = _to_trees(pyramid.bands[level])
-        smooth = low(lowpass, DEPTH).add_(high(high_low, DEPTH))
-        detail = low(low_high, DEPTH).add_(high(high_high, DEPTH))
-        lowpass = low(smooth, WIDTH).add_(high(detail, WIDTH))
+        smooth = scaled(high_low, DEPTH, onto=low(lowpass, DEPTH))
+        detail = high(high_high, DEPTH, onto=low(low_high, DEPTH))
+        lowpass = scaled(detail, WIDTH, onto=low(smooth, WIDTH))
     return lowpass[:, : pyramid.shape[0], : pyramid.shape[1]]
 
 
-def _mirror(values: Tensor, axis: int, before: int, after: int) -> Tensor:
-    """Extend an axis by its mirror image, end samples included, however short it is."""
-    if not before and not after:
+@cache
+def _analysis(*, first: bool) -> tuple[Filter, Filter]:
+    low, high = FIRST_ANALYSIS if first else LATER_ANALYSIS
+    return low.beside(high), low.beside(high.scaled(TREE_GAIN))
+
+
+@cache
+def _synthesis(*, first: bool) -> tuple[Filter, Filter, Filter]:
+    low, high = FIRST_SYNTHESIS if first else LATER_SYNTHESIS
+    return low, high, high.scaled(TREE_GAIN)
+
+
+def _mirror(values: Tensor, axis: int, after: int) -> Tensor:
+    """Extend the far end of an axis by its mirror image, end samples included, however short it is."""
+    if not after:
         return values
-    size = values.shape[axis]
-    if max(before, after) > size:
-        index = torch.as_tensor(np.pad(np.arange(size), (before, after), "symmetric"), device=values.device)
-        return values.index_select(axis, index)
-    head, tail = values.narrow(axis, 0, before), values.narrow(axis, size - after, after)
-    return torch.cat([head.flip(axis), values, tail.flip(axis)], axis)
+    index = np.pad(np.arange(values.shape[axis]), (0, after), "symmetric")[values.shape[axis] :]
+    tail = values.index_select(axis, torch.as_tensor(index, device=values.device))
+    return torch.cat([values, tail], axis)
 
 
 def _row_trees(quadrant: Tensor) -> tuple[Tensor, ...]:
@@ -158,15 +212,14 @@ def _to_complex(quadrants: Sequence[Tensor]) -> Tensor:
     for (even, odd), (one, other) in zip(trees, PAIRS, strict=True):
         torch.add(even, odd, alpha=1j, out=band[one])
         torch.add(even, odd, alpha=-1j, out=band[other])
-    torch.view_as_real(band).mul_(0.5**0.5)
     return band
 
 
 def _to_trees(band: Tensor) -> Iterator[Tensor]:
     _, batch, depth, width = band.shape
     for one, other in PAIRS:
-        quadrant = band.real.new_empty((batch, 2 * depth, 2 * width))
+        quadrant = band.real.new_empty((2 * depth, batch, 2 * width)).movedim(0, DEPTH)
         even, odd = _row_trees(quadrant)
         torch.add(band[one], band[other], out=even)
         torch.sub(band[other], band[one], out=odd).mul_(1j)
-        yield quadrant.mul_(0.5**0.5)
+        yield quadrant

@@ -73,7 +73,7 @@ def find_outline(
         line[:] = np.interp(np.arange(len(line)), at, line[at]) if len(at) else 0.0
     depth_um = np.maximum.accumulate(height_um + floor_um)
 
-    # Noise has peaks too, but no bright band that runs along a smooth curve under a dark vitreous.
+    # Noise has peaks too, but no layers, and no bright band along a smooth curve under a dark vitreous.
     vitreous = np.quantile(reduced.at(depth_um[0][:, None] - VITREOUS_ABOVE_ILM_UM), 0.4, axis=(1, 2))
     band = reduced.at(floor_um[:, None] - BAND_ABOVE_FLOOR_UM).mean(axis=1)
     contrast = np.quantile(band, 0.7, axis=1) - vitreous

@@ -38,7 +38,7 @@ def find_course(signal: Floats, found: Mask) -> Ints:
     """
     slope = np.diff(find_centre(signal)) * found[:, 1:] * found[:, :-1]
     smooth = ndimage.gaussian_filter1d(np.pad(slope, ((0, 0), (1, 0))), COURSE_SD_COLUMNS)
-    return np.diff(np.rint(smooth.cumsum(axis=1)), prepend=0).astype(np.intp)
+    return np.asarray(np.diff(np.rint(smooth.cumsum(axis=1)), prepend=0), np.intp)
 
 
 @jit

@@ -55,7 +55,9 @@ def find_motion(reduced: Reduced, geometry: Geometry, usable: Mask) -> Motion:
     order = geometry.order[usable[geometry.order]]
     poses = np.zeros((geometry.bscans, 3))
     if len(order) > 1:
-        steps = in_threads(lambda pair: _register(*signal[list(pair)], spacing_mm), pairwise(order))
+        steps = in_threads(
+            lambda pair: _register(signal[pair[0]], signal[pair[1]], spacing_mm), pairwise(order)
+        )
         chain = np.cumsum([np.zeros(3), *steps], axis=0)  # the turns are small enough to add up
         across_mm = geometry.starts_mm[order] @ geometry.normal
         basis = np.vander(across_mm - across_mm.mean(), min(TREND_DEGREE + 1, len(order) // 2))
