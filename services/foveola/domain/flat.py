@@ -44,3 +44,4 @@ class Evidence:
     costs: Bytes  # (boundary, B-scan, A-scan, depth): depth is last, as every reader walks down an A-scan
     flat: FlatScan
     model: str  # name and version
+    unusual_shape: bool = False  # the shape model of healthy eyes cannot follow these boundaries

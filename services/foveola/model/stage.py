@@ -1,11 +1,12 @@
 """Boundary probabilities for a flattened scan."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,9 +18,14 @@ from foveola.domain.arrays import Bytes
 from foveola.domain.errors import FoveolaError
 from foveola.domain.flat import COST_PER_NAT, Evidence, FlatScan
 from foveola.domain.options import Device, Method
+from foveola.model.prior import apply_prior
+from foveola.model.statistical.method import load_shapes
+from foveola.model.statistical.shape import ShapeModel
 
 SHIPPED = Path(__file__).parent / "weights"
+KEPT_MODELS = 8
 
+Part = TypeVar("Part")
 Scorer = Callable[[FlatScan], Iterator[Tensor]]
 """Logits (B-scan, boundary, depth, A-scan), for a softmax down each A-scan, a few B-scans at a time."""
 
@@ -27,8 +33,9 @@ Scorer = Callable[[FlatScan], Iterator[Tensor]]
 @dataclass(frozen=True)
 class Model:
     method: Method
-    name: str  # the method and a hash of its weights
+    name: str  # the method and a hash of every weights file that it uses
     scorer: Scorer
+    shape: ShapeModel | None = None  # the prior
 
 
 def weights_path(method: Method, folder: Path = SHIPPED) -> Path:
@@ -43,29 +50,62 @@ def choose_device(device: Device) -> torch.device:
     return torch.device("cuda")
 
 
-@cache
 def load_model(
-    method: Method = Method.NETWORK, device: Device = Device.AUTO, folder: Path | None = None
+    method: Method = Method.NETWORK,
+    device: Device = Device.AUTO,
+    folder: Path | None = None,
+    *,
+    prior: bool = True,
 ) -> Model:
-    """The shipped model, or the one that `foveola train` wrote into `folder`."""
+    """The shipped model, or the one that `foveola train` wrote into `folder`.
+
+    The network takes its shape prior from `folder` too, if that holds a statistical model, else from the
+    shipped one. `prior=False` is for measuring what the prior does: it also turns off `unusual_shape`.
+    """
     method, where = Method(method), choose_device(Device(device))
-    path = weights_path(method, folder or SHIPPED)
-    try:
-        stored = path.read_bytes()
-        # Each method's module has `scorer(tensors, device) -> Scorer`, and is imported only if used.
-        scorer = import_module(f"foveola.model.{method}").scorer(load(stored), where)
-    except OSError as error:
-        raise FoveolaError(f"cannot read the model {path}: {error.strerror}") from error
-    except (SafetensorError, KeyError, RuntimeError) as error:
-        raise FoveolaError(f"{path} is damaged, or is not a Foveola {method} model") from error
-    return Model(method, f"{method}-{sha256(stored).hexdigest()[:8]}", scorer)
+    paths = [weights_path(method, Path(folder or SHIPPED))]
+    if prior and method is Method.NETWORK:
+        own = weights_path(Method.STATISTICAL, paths[0].parent)
+        paths.append(own if own.exists() else weights_path(Method.STATISTICAL))
+    return _build(method, where, *map(_Weights.read, paths))
+
+
+@dataclass(frozen=True)
+class _Weights:
+    """Equal when the stored bytes are, so a folder that was trained again is loaded again."""
+
+    stored: bytes
+    path: Path = field(compare=False)
+
+    @classmethod
+    def read(cls, path: Path) -> "_Weights":
+        try:
+            return cls(path.read_bytes(), path)
+        except OSError as error:
+            raise FoveolaError(f"cannot read the model {path}: {error.strerror}") from error
+
+    def open(self, method: Method, build: Callable[[dict[str, Tensor]], Part]) -> Part:
+        try:
+            return build(load(self.stored))
+        except (SafetensorError, KeyError, RuntimeError) as error:
+            raise FoveolaError(f"{self.path} is damaged, or is not a Foveola {method} model") from error
+
+
+@lru_cache(maxsize=KEPT_MODELS)
+def _build(method: Method, device: torch.device, own: _Weights, shapes: _Weights | None = None) -> Model:
+    # Each method's module has `scorer(tensors, device) -> Scorer`, and is imported only if used.
+    scorer = own.open(method, partial(import_module(f"foveola.model.{method}").scorer, device=device))
+    shape = shapes.open(Method.STATISTICAL, load_shapes) if shapes else None
+    digest = sha256(own.stored + (shapes.stored if shapes else b"")).hexdigest()
+    return Model(method, f"{method}-{digest[:8]}", scorer, shape)
 
 
 def weigh_evidence(flat: FlatScan, model: Model) -> Evidence:
     # TF32 would round a GPU's results enough to differ visibly from a CPU's.
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         costs = np.concatenate([_costs(logits) for logits in model.scorer(flat)], axis=1)
-    return Evidence(costs=costs, flat=flat, model=model.name)
+    evidence = Evidence(costs=costs, flat=flat, model=model.name)
+    return apply_prior(evidence, model.shape) if model.shape else evidence
 
 
 def _costs(logits: Tensor) -> Bytes:

@@ -57,7 +57,7 @@ def from_fovea_mm(example: Example) -> Floats:
 
 
 def sample_shape(example: Example, x_mm: Floats, factors: Floats) -> tuple[Floats, Floats]:
-    """One row of Eq. 1, with each layer scaled by its factor: NaN where not traced, and with guesses there."""
+    """One row of Eq. 1, with each layer scaled by its factor: NaN where not traced, and then guessed."""
     order = np.argsort(x_mm)
     thickness_um = ndimage.gaussian_filter1d(np.diff(example.rows, axis=0), 2) * factors[:, None] * AXIAL_UM
     at_mm, x_mm = SAMPLES_MM.numpy(), x_mm[order]

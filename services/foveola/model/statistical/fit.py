@@ -6,11 +6,12 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from foveola.domain.flat import AXIAL_UM
 from foveola.domain.layers import Boundary
 from foveola.model.statistical.descent import descend
-from foveola.model.statistical.shape import Pose, ShapeModel, columns_mm
+from foveola.model.statistical.shape import CENTRES_MM, Pose, ShapeModel, columns_mm
 from foveola.model.statistical.texture import Texture, TextureModel, pooled
 
 INITIAL = [Boundary.ILM, Boundary.IS_OS, Boundary.BM]  # the rows of `FlatScan.initial`
@@ -19,6 +20,7 @@ PER_INITIAL_UM = 3 * math.sqrt(3 * 512) / 512 / 2.3
 CODE_WEIGHT = 0.01  # of the squared codes: keeps them within what the training set spans
 CENTRE_STEP_MM = 0.2  # moves the fovea as far in a step as one SD moves a code
 STEPS, RATE = 50, 0.25
+JUMP_ASCANS, JUMP_PX = 16, 12.0  # nothing healthy is narrower than 370 µm and yet 46 µm high
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,6 +35,13 @@ class Bscans:
     @cached_property
     def x_mm(self) -> Tensor:
         return columns_mm(self.visible.shape[1]).to(self.visible.device)
+
+    @cached_property
+    def anchors(self) -> Tensor:
+        """`initial` without its narrow jumps, as where thresholding took a vessel for the RPE."""
+        padded = functional.pad(self.initial, (JUMP_ASCANS, JUMP_ASCANS), mode="reflect")
+        local = padded.unfold(2, 2 * JUMP_ASCANS + 1, 1).median(dim=3).values
+        return torch.where((self.initial - local).abs() > JUMP_PX, local, self.initial)
 
     @cached_property
     def texture(self) -> Texture:
@@ -58,12 +67,14 @@ def fit_bscans(bscans: Bscans, shape: ShapeModel, texture: TextureModel) -> Fit:
 
 
 def _fit_side(bscans: Bscans, shape: ShapeModel, texture: TextureModel, side: int) -> Fit:
-    x_mm, initial, share = pooled(bscans.x_mm), pooled(bscans.initial), bscans.texture.share
+    x_mm, initial, share = pooled(bscans.x_mm), pooled(bscans.anchors), bscans.texture.share
     ilm = initial[:, :1]
-    codes, start = shape.closest((initial[:, 1:] - ilm) * AXIAL_UM, share, x_mm, INITIAL[1:], side=side)
+    misfits = shape.misfits((initial[:, 1:] - ilm) * AXIAL_UM, share, x_mm, INITIAL[1:], side=side)
+    closest, examples = misfits.flatten(1).argmin(dim=1), len(shape.examples)
+    codes, centre_mm = shape.examples[closest % examples], CENTRES_MM.to(x_mm.device)[closest // examples]
 
     def posed(shift: Tensor) -> Pose:
-        return Pose(start.centre_mm + CENTRE_STEP_MM * shift, start.side)
+        return Pose(centre_mm + CENTRE_STEP_MM * shift, torch.full_like(shift, side))
 
     def objective(s: Tensor, t: Tensor, shift: Tensor) -> Tensor:
         rows = ilm + shape.samples_um(s) @ posed(shift).basis(x_mm) / AXIAL_UM
@@ -79,12 +90,12 @@ def _fit_side(bscans: Bscans, shape: ShapeModel, texture: TextureModel, side: in
     usual = codes.new_zeros(len(codes), len(texture.components.linear))
     s, t, shift = descend(
         lambda *values: objective(*values).sum(),
-        [codes, usual, torch.zeros_like(start.centre_mm)],
+        [codes, usual, torch.zeros_like(centre_mm)],
         steps=STEPS,
         rate=RATE,
     )
     return Fit(
-        rows=bscans.initial[:, :1] + shape.samples_um(s) @ posed(shift).basis(bscans.x_mm) / AXIAL_UM,
+        rows=bscans.anchors[:, :1] + shape.samples_um(s) @ posed(shift).basis(bscans.x_mm) / AXIAL_UM,
         from_fovea_mm=posed(shift).in_model(bscans.x_mm),
         objective=objective(s, t, shift),
     )

@@ -15,7 +15,11 @@ from foveola.model.statistical.stored import Stored
 from foveola.model.statistical.texture import TextureModel
 
 BATCH_ASCANS = 2**16  # 250 B-scans of 6 mm; a denser volume is split, to bound the memory
-MIN_SD_UM = 3.0
+# These bring the confidence close to the share of left-out Miami points that lie within 10 µm.
+UM_PER_OBJECTIVE = 1.8
+MIN_SD_UM = 2.5  # a narrower peak would cling to whole rows
+MAX_OBJECTIVE_SD_UM = 15.0  # a diseased retina is unmeasurable, but is not to be refused as noise
+FEATURELESS_SD_UM, LAYERED_NATS, LAYERED_SPAN_NATS = 40.0, 8.0, 4.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +33,10 @@ class StatisticalModel(Stored):
         return fit, refine_ascans(bscans, fit, self.ascan)
 
 
+def load_shapes(tensors: dict[str, Tensor]) -> ShapeModel:
+    return StatisticalModel.load(tensors).shape
+
+
 def batches(flat: FlatScan, device: torch.device) -> Iterator[Bscans]:
     size = BATCH_ASCANS // flat.pixels.shape[2]
     parts = flat.pixels, flat.initial.swapaxes(0, 1), flat.frame.visible
@@ -40,7 +48,13 @@ def batches(flat: FlatScan, device: torch.device) -> Iterator[Bscans]:
 
 
 def width_um(fit: Fit, refined: Refined) -> Tensor:
-    return (refined.sd_px * AXIAL_UM).clamp(min=MIN_SD_UM)
+    """(B-scan, boundary, A-scan): the SD of each point, which the segment stage turns into its confidence.
+
+    It grows with the B-scan's objective, with the spread of the A-scan's offsets, and where no layers show.
+    """
+    by_objective = (UM_PER_OBJECTIVE * fit.objective).clamp(MIN_SD_UM, MAX_OBJECTIVE_SD_UM)[:, None, None]
+    by_texture = FEATURELESS_SD_UM * torch.sigmoid((LAYERED_NATS - refined.layered) / LAYERED_SPAN_NATS)
+    return ((refined.sd_px * AXIAL_UM) ** 2 + by_objective**2 + by_texture[:, None] ** 2).sqrt()
 
 
 def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatScan], Iterator[Tensor]]:

@@ -23,9 +23,6 @@ SAMPLES_MM = DENSE_MM * torch.sinh(torch.linspace(-1, 1, SAMPLES) * math.asinh(R
 CENTRES_MM = torch.linspace(-2.4, 2.4, 41)  # where the fovea's column is sought, from the middle of the scan
 OFF_CENTRE_UM2 = 4.0  # the mean squared misfit that a fovea 1 mm off centre must make up for
 LEVEL_SHARE = 0.9  # of a difference in mean thickness is forgiven, as eyes differ in that above all
-PLACED_SD_UM = 4.0  # how well the model can follow a boundary
-OUTLIER_UM = 12.0
-PLACED_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +53,22 @@ class ShapeModel(Stored):
     components: Components  # of (layer × sample) distances in µm
     examples: Tensor  # (example, component): codes of training B-scans, to start from
 
+    def __post_init__(self) -> None:
+        """Try the tensors now, so that a foreign or damaged file fails as it is loaded."""
+        if not self.samples_um(self.examples).isfinite().all():
+            raise RuntimeError("the shape model holds values that are not numbers")
+
     def samples_um(self, codes: Tensor) -> Tensor:
         """(B-scan, boundary, sample): depth below the ILM, whose own row is 0."""
         below = self.components.generate(codes).unflatten(-1, (LAYERS, SAMPLES))
         return torch.nn.functional.pad(below, (0, 0, 1, 0))
 
-    def closest(
+    def misfits(
         self, seen_um: Tensor, weight: Tensor, x_mm: Tensor, boundaries: Sequence[Boundary], *, side: int
-    ) -> tuple[Tensor, Pose]:
-        """The training example and pose that best match the depths (B-scan, boundary, column) below the ILM.
+    ) -> Tensor:
+        """(B-scan, centre, example) in µm²: how unlike each posed example some depths below the ILM are.
 
-        `weight` is (B-scan, column).
+        `seen_um` is (B-scan, boundary, column), and `weight` (B-scan, column).
         """
         centres_mm = CENTRES_MM.to(x_mm.device)
         basis = Pose(centres_mm, torch.full_like(centres_mm, side)).basis(x_mm)
@@ -79,6 +81,4 @@ class ShapeModel(Stored):
             level = share @ template - (share * seen).sum(dim=1, keepdim=True)
             squares = torch.cat([share, -2 * share * seen], dim=1) @ torch.cat([template**2, template])
             misfit = squares.addcmul_(level, level, value=-LEVEL_SHARE).add_(misfit)
-        best = misfit.argmin(dim=1)
-        centre_mm = centres_mm[best // len(self.examples)]
-        return self.examples[best % len(self.examples)], Pose(centre_mm, torch.full_like(centre_mm, side))
+        return misfit.unflatten(1, (len(centres_mm), -1))
