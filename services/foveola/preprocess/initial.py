@@ -49,16 +49,18 @@ def find_outline(
     reduced: Reduced, *, axial_um: float, width_mm: float, neighbours: Floats | None = None
 ) -> Outline:
     """The signal of registered `neighbours` helps to place the lines, but never counts as visible retina."""
-    signal = reduced.signal
+    guide = signal = reduced.signal
     peak = signal.max(axis=1)
     usual = np.quantile(peak, 0.75, axis=1, keepdims=True)
     found = peak > np.maximum(MIN_CONTRAST * reduced.noise[:, None], np.maximum(0.1 * usual, 3))
     if neighbours is not None:
-        signal = signal + NEIGHBOUR_WEIGHT * neighbours
-        peak = signal.max(axis=1)
+        guide = signal + NEIGHBOUR_WEIGHT * neighbours
+        peak = guide.max(axis=1)
     gain = (found / np.maximum(peak, np.maximum(0.3 * usual, 1))).astype(np.float32)
-    course = find_course(signal, found)
-    each = in_threads(lambda b: _find_rows(signal[b], gain[b], course[b], reduced.axial_um), range(len(gain)))
+    course = find_course(guide, found)
+    each = in_threads(
+        lambda b: _find_rows(signal[b], guide[b] * gain[b], course[b], reduced.axial_um), range(len(gain))
+    )
     rows = np.stack(each, axis=1)
     depth_um = ((rows + 0.5) * reduced.row_factor - 0.5) * axial_um
 
@@ -93,16 +95,19 @@ def _layered_share(reduced: Reduced, ilm_um: Map, found: Mask) -> Floats:
 
 
 @jit
-def _find_rows(signal: Floats, gain: Floats, course: Ints, axial_um: float) -> Floats:
-    """(3, column), for one B-scan (depth, column) and the gain that brings each A-scan's peak to 1."""
-    ascans = np.ascontiguousarray((signal * gain).T)
+def _find_rows(signal: Floats, guide: Floats, course: Ints, axial_um: float) -> Floats:
+    """(3, column), for one B-scan (depth, column).
+
+    The `guide`, in which each A-scan peaks at 1, chooses the edges, and the `signal` places them.
+    """
+    ascans = np.ascontiguousarray(guide.T)
     reach, thinnest = int(EDGE_REACH_UM / axial_um) + 1, int(MIN_RETINA_UM / axial_um)
     near, far = int(IS_OS_ABOVE_RPE_UM[0] / axial_um), int(IS_OS_ABOVE_RPE_UM[1] / axial_um)
     top, ilm, rpe = _threshold(ascans, axial_um)
     rpe = settle_rpe(ascans, course, rpe, top, USUAL_RETINA_UM / axial_um)
     ilm = settle_ilm(ascans, course, ilm, rpe - thinnest)
     rows = np.empty((3, len(ascans)))
-    for a, ascan in enumerate(ascans):
+    for a, ascan in enumerate(signal.T):
         rows[0, a] = _steepest(ascan, ilm[a] - 1, ilm[a] + 1, 1.0)
         rows[1, a] = _steepest(ascan, max(rpe[a] - far, ilm[a] + reach), rpe[a] - near, 1.0)
         rows[2, a] = _steepest(ascan, rpe[a] - 1, rpe[a] + 1, -1.0)
