@@ -9,18 +9,12 @@ from foveola.domain.layers import Layer
 from foveola.domain.regions import Region
 from foveola.domain.surfaces import Surfaces
 from foveola.ingest.stage import read_scan
+from foveola.lab.real_scans import ZONES, scanner_sectors_um
 from foveola.report import grids
 from foveola.report.fovea import find_fovea
 from foveola.report.measurement import thickness_maps
 
 ELLIPSE_MM2 = np.pi * (2.0 * 2.4 - 0.5 * 0.6)
-SIDES = {"S": "superior", "N": "nasal", "I": "inferior", "T": "temporal"}
-ZONES = {
-    "C0": Region.CENTER,
-    **{
-        f"{k}{n}": Region(f"{ring}_{v}") for k, v in SIDES.items() for n, ring in ((1, "inner"), (2, "outer"))
-    },
-}
 
 
 @pytest.mark.parametrize(
@@ -75,16 +69,15 @@ def export(data):
     x, y = (
         float(grid.findtext(f"CenterPos/Coord/{a}")) * float(photo.findtext(f".//Scale{a}")) for a in "XY"
     )
-    return read_scan(folder), lines, grid, np.array([x, -y])
+    return read_scan(folder), lines, scanner_sectors_um(folder), np.array([x, -y])
 
 
 def test_the_scanners_lines_give_the_scanners_sectors(export):
-    scan, lines, grid, center_mm = export
+    scan, lines, theirs, center_mm = export
     rows = np.array([lines["ILM"]] * 8 + [lines["BM"]], dtype=np.float32)
     placement = grids.place(center_mm, scan.info.eye)
     means = grids.Means.of(thickness_maps(Surfaces(rows, rows), scan.geometry, placement))
-    theirs = {ZONES[z.findtext("Name")]: 1000 * float(z.findtext("AvgThickness")) for z in grid.iter("Zone")}
-    ours = {region: means.value_um(Layer.TOTAL, region) for region in ZONES.values()}
+    ours = {region: means.value_um(Layer.TOTAL, region) for region in theirs}
     assert ours == pytest.approx(theirs, abs=1.5)
 
 

@@ -20,6 +20,9 @@ class Floaters:
     noise: float = 10.0  # SD of the noise floor that takes the signal's place, in grey levels
 
 
+DENSE_FLOATERS = Floaters(radius_mm=(0.4, 0.8), transmission=0.03, noise=12.0)
+
+
 def warp_in(scan: Scan, rows: Rows, changes: Sequence[Change], *, fovea_mm: Points) -> tuple[Scan, Rows]:
     """Stretch the layers between surfaces `rows`, with BM held still. Gives the scan and its new surfaces."""
     axial_um = scan.geometry.axial_um

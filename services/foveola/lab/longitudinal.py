@@ -77,7 +77,26 @@ class Trial:
 
 def scatter_um(values_um: Floats) -> float:
     """The SD over visits, which are the first axis, pooled over the other axes."""
-    return float(np.sqrt(np.nanmean(np.nanvar(values_um, axis=0, ddof=1))))
+    values_um = values_um.reshape(len(values_um), -1)
+    values_um = values_um[:, np.isfinite(values_um).sum(axis=0) > 1]
+    return float(np.sqrt(np.nanvar(values_um, axis=0, ddof=1).mean()))
+
+
+def error_correlation(joint_um: Floats, single_um: Floats) -> float:
+    """Between consecutive visits' joint errors, if their single errors are independent.
+
+    A few repeats cannot show it directly, as their common error is unknown. But they do show how much of
+    each visit's error joint segmentation hands to each other visit, and the correlation follows.
+    """
+    visits = len(joint_um)
+    known = np.isfinite(joint_um + single_um).all(axis=0)
+    joint_um, single_um = joint_um[:, known], single_um[:, known]
+    mixing = np.eye(visits)
+    for t in range(visits):
+        handed = np.linalg.lstsq((single_um - single_um[t]).T, joint_um[t] - single_um[t])[0]
+        mixing[t] += handed - handed.sum() * np.eye(visits)[t]
+    mixing /= np.linalg.norm(mixing, axis=1, keepdims=True)
+    return float(np.diagonal(mixing @ mixing.T, 1).mean())
 
 
 def recovered(reported_um: Floats, true_um: Floats) -> float:

@@ -5,14 +5,21 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+from defusedxml import ElementTree
 
 from foveola.domain.geometry import Geometry
+from foveola.domain.regions import Region
 from foveola.domain.scan import Eye, Patient, Scan, ScanInfo
 from foveola.ingest.image import read_image
 from foveola.ingest.stage import read_scan
 
 REPEATS = 4
 BONN_STEP_UM = 29.8
+ZONES = {"C0": Region.CENTER} | {
+    f"{side[0].upper()}{number}": Region(f"{ring}_{side}")
+    for number, ring in ((1, "inner"), (2, "outer"))
+    for side in ("superior", "nasal", "inferior", "temporal")
+}
 
 
 def interleaved_repeats(data: Path) -> list[Scan]:
@@ -52,6 +59,12 @@ def optovue_scan(data: Path) -> Scan:
     pixels = _read_folder(data / "optovue")
     geometry = Geometry.raster(len(pixels), pixels.shape[2], axial_um=3.125, lateral_um=15, bscan_step_um=120)
     return Scan(pixels=pixels, geometry=geometry, info=ScanInfo(eye=Eye.OS))
+
+
+def scanner_sectors_um(folder: Path) -> dict[Region, float]:
+    """The total thickness that the scanner wrote into a Heidelberg XML export."""
+    zones = ElementTree.parse(next(folder.glob("*.xml"))).find(".//ThicknessGrid").iter("Zone")
+    return {ZONES[zone.findtext("Name")]: 1000 * float(zone.findtext("AvgThickness")) for zone in zones}
 
 
 def _read_folder(folder: Path) -> np.ndarray:

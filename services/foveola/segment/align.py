@@ -46,13 +46,18 @@ ATTEMPTS = ((_poses(12, 2, 0), 1), (_poses(21, 4, 1), 3))
 def align(fixed: Landmarks, moving: Landmarks) -> Alignment | None:
     """The map from `fixed` to `moving`, or None if their vessels do not match under any."""
     for poses, tries in ATTEMPTS:
-        transforms = [register(fixed, moving, start) for start in search(fixed, moving, poses)[:tries]]
-        (match, evidence), best = max(
-            ((vessel_match(fixed, moving, t), t) for t in transforms), key=itemgetter(0)
-        )
+        (match, evidence), best = attempt(fixed, moving, poses, tries)
         if match >= MIN_MATCH and evidence >= MIN_EVIDENCE:
             return Alignment(best, match)
     return None
+
+
+def attempt(
+    fixed: Landmarks, moving: Landmarks, poses: list[Affine], tries: int
+) -> tuple[tuple[float, float], Affine]:
+    """Refine the most promising poses, and give the best with its `vessel_match`."""
+    transforms = [register(fixed, moving, start) for start in search(fixed, moving, poses)[:tries]]
+    return max(((vessel_match(fixed, moving, one), one) for one in transforms), key=itemgetter(0))
 
 
 def vessel_match(fixed: Landmarks, moving: Landmarks, transform: Affine) -> tuple[float, float]:
@@ -77,13 +82,13 @@ def search(fixed: Landmarks, moving: Landmarks, poses: list[Affine]) -> list[Aff
     spectrum = fft.rfft2(moving.sample(_projection(moving), moving.center_mm + grid_mm))
     image = _projection(fixed)
 
-    def attempt(pose: Affine) -> tuple[float, Affine]:
+    def shifted(pose: Affine) -> tuple[float, Affine]:
         turned = fixed.sample(image, fixed.center_mm + pose.inverse(grid_mm))
         scores = fft.irfft2(spectrum * fft.rfft2(turned).conj())[allowed] / pose.scale
         shift_mm = moving.center_mm + grid_mm[allowed][scores.argmax()] - pose(fixed.center_mm)
         return -float(scores.max()), Affine(pose.matrix, shift_mm)
 
-    return [transform for _, transform in sorted(in_threads(attempt, poses), key=itemgetter(0))]
+    return [transform for _, transform in sorted(in_threads(shifted, poses), key=itemgetter(0))]
 
 
 def register(fixed: Landmarks, moving: Landmarks, start: Affine) -> Affine:

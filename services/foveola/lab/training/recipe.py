@@ -12,6 +12,7 @@ import torch
 
 from foveola.domain.layers import Boundary
 from foveola.ingest.stage import read_scan
+from foveola.lab.record import fingerprints
 from foveola.lab.tracings import Traced, read_heidelberg_lines, read_traced
 from foveola.lab.training.examples import Example, phantom_examples, traced_examples
 from foveola.lab.training.network import Source, train
@@ -39,6 +40,7 @@ class Corpus:
     miami: dict[str, list[Example]]
     rfsw: list[Example]
     phantom: list[Example]
+    seen: frozenset[str]  # the fingerprints of the real B-scans
 
     def miami_without(self, subjects: Collection[str]) -> list[Example]:
         return [example for name, own in self.miami.items() if name not in subjects for example in own]
@@ -58,11 +60,10 @@ def read_corpus(data: Path) -> Corpus:
         axial_um=scan.geometry.axial_um,
         lateral_um=scan.geometry.lateral_um,
     )
-    miami = {
-        subject.name: traced_examples(replace(subject, rows=subject.rows - MIAMI_DEEPER_PX))
-        for subject in read_miami(data)
-    }
-    return Corpus(miami, traced_examples(rfsw), phantom_examples(PHANTOM_EYES))
+    subjects = read_miami(data)
+    miami = {one.name: traced_examples(replace(one, rows=one.rows - MIAMI_DEEPER_PX)) for one in subjects}
+    seen = fingerprints(one.pixels for one in (*subjects, rfsw))
+    return Corpus(miami, traced_examples(rfsw), phantom_examples(PHANTOM_EYES), seen)
 
 
 def pretrain(corpus: Corpus, *, device: torch.device, on_step: Callable[[float], None]) -> BoundaryNet:

@@ -1,0 +1,132 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+
+from foveola.domain.geometry import Geometry
+from foveola.domain.scan import Patient
+from foveola.lab.dicom_writer import write_dicom
+from foveola.lab.phantom import Anatomy, phantom_visit
+from foveola.lab.phantom.visit import INFO
+
+SMALL = Geometry.raster(25, 256, axial_um=3.872, lateral_um=23.6, bscan_step_um=252)
+
+
+def small_scan(year=2020, **info):
+    info = replace(INFO, acquired=datetime(year, 1, 6), **info)
+    return phantom_visit(Anatomy(7), geometry=SMALL, depth_px=256, info=info, seed=year).scan
+
+
+def results(out):
+    return json.loads((out / "results.json").read_text())
+
+
+def table(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def scans(tmp_path):
+    (tmp_path / "in").mkdir()
+    write_dicom(small_scan(), tmp_path / "in" / "good.dcm")
+    return tmp_path / "in"
+
+
+def test_the_demo_reports_the_thinning_that_it_put_in(tmp_path):
+    command = Path(sys.executable).with_name("foveola")
+    done = subprocess.run([command, "demo"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    out = tmp_path / "foveola-demo"
+    (eye,) = results(out)["eyes"]
+    assert eye["scans"] == [0, 1, 2, 3]
+    assert f"foveola-demo/{eye['report']}" in done.stdout
+    assert (out / eye["report"]).read_bytes().startswith(b"%PDF")
+    slopes = {r["region"]: r["slope_um_per_year"] for r in table(out / "trends.csv") if r["layer"] == "GCIPL"}
+    assert float(slopes["annulus_superior"]) == pytest.approx(-2, abs=0.2)
+    assert float(slopes["annulus_inferotemporal"]) == pytest.approx(-6, abs=0.4)
+
+
+def test_real_files_are_measured(foveola, data, tmp_path):
+    paths = data / "dicom", data / "spectralis-xml", data / "rfsw-rp" / "visit1"
+    assert foveola("analyze", *paths, "--out", tmp_path).status == 0
+    found = results(tmp_path)
+    assert found["format"] == 1
+    assert [scan["status"] for scan in found["scans"]] == ["measured"] * 4
+    assert len(table(tmp_path / "thickness.csv")) == 4 * 9 * 19
+    with np.load(tmp_path / found["scans"][0]["surfaces"]) as stored:
+        assert stored["surfaces"].shape == stored["confidence"].shape == (9, 49, 512)
+        assert stored["surfaces"].dtype == np.float32
+
+
+def test_bad_files_are_refused_by_name_and_the_rest_are_measured(foveola, scans, tmp_path):
+    scan = small_scan(2021)
+    noise = np.random.default_rng(0).integers(0, 256, scan.pixels.shape, np.uint8)
+    write_dicom(replace(scan, pixels=np.zeros_like(noise)), scans / "blank.dcm")
+    write_dicom(replace(scan, pixels=noise), scans / "noise.dcm")
+    write_dicom(scan, scans / "short.dcm")
+    dataset = pydicom.dcmread(scans / "short.dcm")
+    del dataset.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence
+    dataset.save_as(scans / "unscaled.dcm")
+    (scans / "short.dcm").write_bytes((scans / "short.dcm").read_bytes()[:500_000])
+
+    done = foveola("analyze", scans, "--out", tmp_path / "out")
+    assert done.status == 1
+    reasons = {Path(scan["source"]).stem: scan["reason"] for scan in results(tmp_path / "out")["scans"]}
+    assert reasons.pop("good") is None
+    for name, cause in {"blank": "blank", "noise": "noise", "short": "short", "unscaled": "spacing"}.items():
+        assert cause in reasons[name]
+        assert f"{name}.dcm: {reasons[name]}" in done.err
+    assert {row["source"] for row in table(tmp_path / "out" / "thickness.csv")} == {str(scans / "good.dcm")}
+
+
+def test_a_new_visit_redoes_no_earlier_work_and_moves_no_locked_value(foveola, scans, tmp_path):
+    out = tmp_path / "out"
+    foveola("analyze", scans, "--out", out)
+    (cached,) = (out / "cache").iterdir()
+    written, locked = cached.stat().st_mtime_ns, [r["single_visit_um"] for r in table(out / "thickness.csv")]
+    write_dicom(small_scan(2021), scans / "a-later-visit.dcm")
+    assert foveola("analyze", scans, "--out", out).status == 0
+    assert cached.stat().st_mtime_ns == written
+    assert results(out)["eyes"][0]["scans"] == [1, 0]
+    assert [row["single_visit_um"] for row in table(out / "thickness.csv")][: len(locked)] == locked
+
+
+def test_a_damaged_cache_entry_is_computed_again(foveola, scans, tmp_path):
+    foveola("analyze", scans, "--out", tmp_path / "out")
+    before = table(tmp_path / "out" / "thickness.csv")
+    (cached,) = (tmp_path / "out" / "cache").iterdir()
+    cached.write_bytes(cached.read_bytes()[:1000])
+    assert foveola("analyze", scans, "--out", tmp_path / "out").status == 0
+    assert table(tmp_path / "out" / "thickness.csv") == before
+
+
+def test_the_same_scan_twice_is_one_visit(foveola, scans, tmp_path):
+    shutil.copy(scans / "good.dcm", scans / "twice.dcm")
+    assert foveola("analyze", scans, "--out", tmp_path / "out").status == 0
+    found = results(tmp_path / "out")
+    assert [scan["repeat_of"] for scan in found["scans"]] == [None, 0]
+    assert [eye["scans"] for eye in found["eyes"]] == [[0]]
+
+
+def test_an_id_cannot_become_a_path(foveola, tmp_path):
+    write_dicom(small_scan(patient=Patient(id="../../x")), tmp_path / "scan.dcm")
+    foveola("analyze", tmp_path / "scan.dcm", "--out", tmp_path / "a" / "out")
+    (eye,) = results(tmp_path / "a" / "out")["eyes"]
+    assert eye["patient_id"] == "../../x"
+    assert eye["report"].startswith("reports/x_OD_2020-01-06")
+
+
+def test_wrong_usage_has_status_2_and_no_traceback(foveola, scans):
+    for arguments in ([], ["--out", scans / "good.dcm"], ["--out", scans / "o", "--temporal", "sometimes"]):
+        done = foveola("analyze", scans, *arguments)
+        assert done.status == 2
+        assert "Error" in done.err
+        assert "Traceback" not in done.err
