@@ -6,7 +6,10 @@ from foveola.domain.errors import FoveolaError
 from foveola.domain.options import Device, Method
 from foveola.lab import holdout
 from foveola.lab.holdout import group_eyes, leave_one_out, with_model
+from foveola.lab.record import fingerprints, write_weights
 from foveola.lab.training.own import Plan
+from foveola.lab.training.recipe import read_miami
+from foveola.model.stage import weights_path
 from tests.lab.subjects import network_that_saw, subject
 
 SUBJECTS = [subject(seed) for seed in (1, 2, 3, 4)]
@@ -36,6 +39,19 @@ def test_one_learned_bscan_rules_out_its_whole_eye(tmp_path):
     assert [one.name for one, _ in trial.unseen] == ["eye2", "eye3"]
     with pytest.raises(FoveolaError, match="learned from all these eyes"):
         with_model(eyes[2:], Method.NETWORK, Device.CPU, tmp_path, progress=quiet)
+
+
+def test_an_eye_that_only_the_shape_prior_learned_from_is_segmented_without_it(tmp_path):
+    shapes, record = load_file(weights_path(Method.STATISTICAL)), fingerprints([SUBJECTS[0].pixels])
+    write_weights(weights_path(Method.STATISTICAL, network_that_saw(tmp_path)), shapes, trained_on=record)
+    trial = with_model(group_eyes(SUBJECTS[:2]), Method.NETWORK, Device.CPU, tmp_path, progress=quiet)
+    assert (trial.seen, trial.no_prior) == ([], ["eye1"])
+    assert [model.shape is None for _, model in trial.unseen] == [True, False]
+
+
+def test_no_miami_fold_uses_the_shipped_shape_prior(data):
+    trial = leave_one_out(group_eyes(read_miami(data)), Plan(start=None), progress=quiet)
+    assert (trial.seen, len(trial.no_prior)) == ([], 8)
 
 
 def test_weights_without_a_record_are_not_evaluated(tmp_path):

@@ -58,6 +58,8 @@ def evaluate(
             make_folder(out)
         if trial.seen:
             complain(f"Left out, because the model learned from their eye: {', '.join(trial.seen)}")
+        if trial.no_prior:
+            complain(f"Without the shape prior, which learned from their eye: {', '.join(trial.no_prior)}")
         scores = score(trial, set(Boundary) - set(ignore or ()), noise=noise)
 
     for line in scores.lines():

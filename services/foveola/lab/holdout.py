@@ -1,6 +1,6 @@
 """Pair each eye with a model that has never seen it: the only way that `foveola evaluate` gets a model."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ Group = list[Traced]
 @dataclass(frozen=True)
 class Trial:
     seen: list[str]  # the subjects that are left out, because the model or its start learned from their eye
+    no_prior: list[str]  # those segmented without the shape prior, because only that learned from their eye
     unseen: Iterator[tuple[Traced, Model]]  # trains each fold as it is reached
 
 
@@ -44,19 +45,22 @@ def with_model(
 ) -> Trial:
     """One model for every eye that it did not learn from."""
     model, record = load_model(method, device, folder), read_record(weights_path(method, folder or SHIPPED))
-    unseen = [subject for eye in eyes if not _is_seen(eye, record) for subject in eye]
+    unseen = [eye for eye in eyes if not _is_seen(eye, record)]
     if not unseen:
         raise FoveolaError(
             f"{model.name} learned from all these eyes, so its accuracy on them would mislead: "
             "give other eyes, or use --leave-one-out"
         )
 
-    def pairs() -> Iterator[tuple[Traced, Model]]:
-        for done, subject in enumerate(unseen):
-            progress(done, len(unseen))
-            yield subject, model
+    no_prior = _seen_by_prior(unseen, method, folder or SHIPPED)
 
-    return Trial(_names_but(eyes, unseen), pairs())
+    def pairs() -> Iterator[tuple[Traced, Model]]:
+        for done, eye in enumerate(unseen):
+            progress(done, len(unseen))
+            own = load_model(method, device, folder, prior=eye not in no_prior)
+            yield from ((subject, own) for subject in eye)
+
+    return Trial(_names(eye for eye in eyes if eye not in unseen), _names(no_prior), pairs())
 
 
 def leave_one_out(eyes: Sequence[Group], plan: Plan, *, progress: Progress) -> Trial:
@@ -67,6 +71,8 @@ def leave_one_out(eyes: Sequence[Group], plan: Plan, *, progress: Progress) -> T
     folds = [(eye, others) for eye, others in folds if not _is_seen(eye, plan.inherited(others))]
     if not folds:
         raise FoveolaError("the network to start from learned from all these eyes: add --from-scratch")
+    unseen = [eye for eye, _ in folds]
+    no_prior = _seen_by_prior(unseen, plan.method, SHIPPED)
 
     def pairs() -> Iterator[tuple[Traced, Model]]:
         for fold, (eye, others) in enumerate(folds):
@@ -77,10 +83,10 @@ def leave_one_out(eyes: Sequence[Group], plan: Plan, *, progress: Progress) -> T
             within(0, 1)
             with TemporaryDirectory() as folder:
                 train_model(others, plan, Path(folder), progress=within)
-                model = load_model(plan.method, plan.device, Path(folder))
+                model = load_model(plan.method, plan.device, Path(folder), prior=eye not in no_prior)
             yield from ((subject, model) for subject in eye)
 
-    return Trial(_names_but(eyes, [one for eye, _ in folds for one in eye]), pairs())
+    return Trial(_names(eye for eye in eyes if eye not in unseen), _names(no_prior), pairs())
 
 
 def _is_seen(eye: Group, record: frozenset[str]) -> bool:
@@ -88,5 +94,13 @@ def _is_seen(eye: Group, record: frozenset[str]) -> bool:
     return not record.isdisjoint(fingerprints(subject.pixels for subject in eye))
 
 
-def _names_but(eyes: Sequence[Group], kept: Sequence[Traced]) -> list[str]:
-    return [subject.name for eye in eyes for subject in eye if subject not in kept]
+def _seen_by_prior(eyes: Sequence[Group], method: Method, folder: Path) -> list[Group]:
+    if method is not Method.NETWORK:
+        return []
+    own = weights_path(Method.STATISTICAL, folder)
+    record = read_record(own if own.exists() else weights_path(Method.STATISTICAL))
+    return [eye for eye in eyes if _is_seen(eye, record)]
+
+
+def _names(eyes: Iterable[Group]) -> list[str]:
+    return sorted(subject.name for eye in eyes for subject in eye)

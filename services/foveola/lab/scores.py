@@ -22,6 +22,7 @@ class Scores:
     subjects: dict[str, Errors]
     models: dict[str, str]  # that segmented each subject
     left_out: list[str]
+    no_prior: list[str]
     graders: Errors | None
     curve: dict[str, Errors]  # by dynamic range, from clean downwards; empty if not asked for
 
@@ -36,13 +37,14 @@ class Scores:
                 name: {"model": self.models[name], **_summary(own)} for name, own in self.subjects.items()
             },
             "left_out_as_learned": self.left_out,
+            "without_shape_prior": self.no_prior,
             "between_graders": self.graders and _summary(self.graders),
             "dynamic_range": {level: _summary(errors) for level, errors in self.curve.items()},
         }
 
     def lines(self) -> Iterator[str]:
         pooled, models = self.pooled, set(self.models.values())
-        model = next(iter(models)) if len(models) == 1 else f"{len(models)} models, each without one eye,"
+        model = next(iter(models)) if len(models) == 1 else f"{len(models)} models"
         yield f"{model} on {pooled.bscans} B-scans of {len(self.subjects)} subjects"
         yield from _tables(pooled, self.graders)
         rows: list[Row] = [
@@ -75,6 +77,7 @@ def score(trial: Trial, boundaries: Collection[Boundary], *, noise: bool) -> Sco
         subjects=errors,
         models=models,
         left_out=trial.seen,
+        no_prior=trial.no_prior,
         graders=between_graders(subjects, boundaries=boundaries),
         curve=dict(zip(levels, map(Errors.pooled, zip(*curves, strict=True)), strict=noise)),
     )

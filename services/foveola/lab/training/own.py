@@ -72,7 +72,8 @@ def train_model(
     untraced, start = plan.untraced(subjects), plan.start_for(subjects)
     if len(untraced) == len(Boundary):
         raise FoveolaError("every traced boundary is ignored, so there is nothing to learn")
-    teacher = load_model(Method.NETWORK, plan.device, start) if start else None
+    # Without its shape prior, which would bring in eyes that the start's record does not list.
+    teacher = load_model(Method.NETWORK, plan.device, start, prior=False) if start else None
     record = plan.inherited(subjects) | fingerprints(one.pixels[one.traced_bscans] for one in subjects)
 
     examples, refused = [], []
@@ -92,7 +93,6 @@ def train_model(
     else:
         tensors = (train_forest if plan.method is Method.FOREST else train_statistical)(sources)
     write_weights(weights_path(plan.method, out), tensors, trained_on=record)
-    load_model.cache_clear()  # it may hold the model that was just replaced
     return Trained(len(examples), refused)
 
 

@@ -67,6 +67,7 @@ def _draw_page(
     sheet.heading(title, VIEW, keep=0)
     for first in range(0, len(panels), PER_ROW):
         maps.draw_panels(sheet, panels[first : first + PER_ROW], Eye.OD)
+        sheet.y += 10
 
 
 def _draw_notes(sheet: Sheet, norms: Norms, statistic: str) -> None:
@@ -79,6 +80,6 @@ def _draw_notes(sheet: Sheet, norms: Norms, statistic: str) -> None:
     )
     if len(norms.scanners) > 1:
         scanners = (
-            f"{len(norms.scanners)} models, whose differences add to the variation. Most are {scanners}"
+            f"{len(norms.scanners)} models, whose differences add to the variation. The commonest: {scanners}"
         )
     sheet.paragraph(f"Scanners: {scanners}.")
