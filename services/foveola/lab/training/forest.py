@@ -18,7 +18,7 @@ from foveola.model.forest.features import describe
 from foveola.model.forest.trees import Forest
 
 TREES, LEAVES = 16, 1250  # for each boundary; at 8 bytes a node the file stays under 3 MB
-VIEWS = 1500
+VIEWS = 2500
 PIXELS = 64  # drawn from each view for each boundary
 AUGMENTED_SHARE = 0.5  # of views
 ILL_SHARE, TALL_SHARE = 0.4, 0.1  # of the augmented views
@@ -49,7 +49,7 @@ def shipped_sources(corpus: Corpus, *, leave_out: Collection[str] = ()) -> list[
 
 
 def train_forest(sources: Sequence[Source], *, seed: int = 0) -> dict[str, Tensor]:
-    """The arrays to store. Each boundary learns only from the A-scans that know it."""
+    """The arrays to store. A boundary that no example knows is placed by its neighbours."""
     return to_arrays(fit_classifiers(sources, seed=seed)).tensors()
 
 
@@ -64,7 +64,7 @@ def fit_classifiers(
             max_features=9,
             max_leaf_nodes=LEAVES,
             min_samples_leaf=5,
-            max_samples=0.5,
+            max_samples=0.3,
             n_jobs=-1,
             random_state=seed + boundary,
         ).fit(features, labels)
@@ -103,15 +103,20 @@ def _draw(sources: Sequence[Source], views: int, rng: np.random.Generator) -> li
     traced = np.any([view.known.any(axis=1) for view in seen], axis=0)
     for view in seen:
         described = describe(view.image, *_misplace(view, rng))
+        # Where a boundary is not known, it still cannot lie beyond a neighbour that is.
+        highest = np.maximum.accumulate(np.where(view.known, view.rows, -np.inf))
+        deepest = np.minimum.accumulate(np.where(view.known, view.rows, np.inf)[::-1])[::-1]
         for k in Boundary:
             columns = rng.integers(view.image.shape[1], size=PIXELS)
             truth = view.rows[k, columns]
             if not traced[k]:  # a blurred guess keeps the line between its neighbours, with low confidence
                 truth = truth + rng.normal(0, GUESS_SD_PX, PIXELS)
             rows = np.rint(rng.normal(truth, rng.choice(SPREADS_PX, PIXELS))).astype(int) % len(view.image)
-            keep = view.known[k, columns] | ~traced[k]
+            on = np.abs(rows - truth) <= ON_BOUNDARY_PX
+            beyond = (rows < highest[k, columns]) | (rows > deepest[k, columns])
+            keep = view.known[k, columns] | ~traced[k] | (beyond & ~on)
             features[k].append(described.at(rows[keep], columns[keep]))
-            labels[k].append(np.abs(rows - truth)[keep] <= ON_BOUNDARY_PX)
+            labels[k].append(on[keep])
     return [(np.concatenate(x), np.concatenate(y)) for x, y in zip(features, labels, strict=True)]
 
 
@@ -133,7 +138,7 @@ def _view(example: Example, rng: np.random.Generator) -> _View:
 def _misplace(view: _View, rng: np.random.Generator) -> list[Floats]:
     """The initial boundaries with errors added, so that the trees take them as a hint and no more."""
     width = view.image.shape[1]
-    lines = []
+    lines: list[Floats] = []
     for line, slip_px in ((view.ilm, 14.0), (view.rpe_end, 8.0)):
         slip = (rng.random() < 0.4) * rng.normal(0, slip_px) * bump(rng, width, rng.uniform(8, 40))
         lines.append(line + slip + rng.normal(0, 1) + smooth_noise(rng, width, 6))

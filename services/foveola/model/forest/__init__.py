@@ -13,9 +13,10 @@ from foveola.model.forest.features import describe
 from foveola.model.forest.trees import Forest
 
 BATCH = 8  # B-scans
-# The trees learn from far more pixels on a boundary than a scan has, so their vote is no probability yet.
-DOUBT = 0.01  # added to the votes for and against, so that no row is ruled out
-SHARPNESS = 1.5
+# Averaged trees hedge, and they learn mostly from pixels near the boundary, so a vote is no probability yet.
+# These two bring the confidence close to the share of left-out Miami points that lie within 10 µm.
+DOUBT = 0.05  # added to every vote, so that no row is ruled out and a few stray votes settle nothing
+SHARPNESS = 4.0
 
 
 def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatScan], Iterator[Tensor]]:
@@ -26,7 +27,7 @@ def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatSc
         def logits(b: int) -> Floats:
             ilm, _, rpe_end = flat.initial[:, b]
             votes = forest.votes(describe(flat.pixels[b], ilm, rpe_end))
-            return SHARPNESS * np.log((votes + DOUBT) / (1 - votes + DOUBT))
+            return SHARPNESS * np.log(votes + DOUBT)
 
         bscans = range(len(flat.pixels))
         for start in bscans[::BATCH]:

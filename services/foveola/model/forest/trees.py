@@ -15,7 +15,8 @@ from foveola.model.forest.features import FEATURES, Features
 DTYPES = {"feature": torch.uint8, "threshold": torch.uint8, "child": torch.int16, "vote": torch.float32}
 # Most pixels are nowhere near a boundary. Where the first trees agree on that, the rest are not asked.
 SCREEN_TREES = 3
-SCREEN_VOTES = 0.02  # their sum
+SCREEN_VOTES = 0.1  # their sum
+BLOCK = 512  # pixels
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,11 +26,11 @@ class Forest:
     feature: Bytes
     threshold: Bytes
     child: Ints  # for a feature up to the threshold; the next node is for one above it. 0 in a leaf
-    vote: Floats  # in a leaf, the share of training pixels that lay on the boundary
+    vote: Floats  # in a leaf, the share of training pixels that lay on the boundary. 0 elsewhere
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, Tensor]) -> Self:
-        """Raises `RuntimeError` unless every walk stays inside the arrays and ends: `_walk` checks nothing."""
+        """Raises `RuntimeError` unless every walk stays in its tree and ends. The evaluator trusts this."""
         if {name: tensor.dtype for name, tensor in tensors.items()} != DTYPES:
             raise RuntimeError("these are not the arrays of a forest")
         shape, *others = {tensor.shape for tensor in tensors.values()}
@@ -50,36 +51,41 @@ class Forest:
 
     def votes(self, features: Features, *, screen: bool = True) -> Floats:
         """(boundary, depth, A-scan): the mean over the trees. With `screen`, 0 where the first say no."""
-        planes, offsets = features.planes.ravel(), features.offsets.astype(np.uint64)
-        votes = np.zeros((len(Boundary), *features.shape), np.float32)
-        least = SCREEN_VOTES if screen else 0.0
-        for k, out in enumerate(votes):
-            _walk(
-                planes,
-                offsets[self.feature[k]],
-                self.threshold[k],
-                self.child[k],
-                self.vote[k],
-                least,
-                out.ravel(),
-            )
-        return votes
+        planes, offsets = features.planes.ravel(), features.offsets.astype(np.uint32)
+        sums = np.zeros((len(Boundary), np.prod(features.shape)), np.float32)
+        for k, total in enumerate(sums):
+            trees = offsets[self.feature[k]], self.threshold[k], self.child[k], self.vote[k]
+            pixels = np.arange(len(total), dtype=np.uint32)
+            _add_votes(total, pixels, planes, *(array[:SCREEN_TREES] for array in trees))
+            if screen:
+                total *= total >= SCREEN_VOTES
+                pixels = pixels[total > 0]
+            _add_votes(total, pixels, planes, *(array[SCREEN_TREES:] for array in trees))
+        return sums.reshape(-1, *features.shape) / self.child.shape[1]
 
 
 @jit
-def _walk(
-    planes: Bytes, offset: Ints, threshold: Bytes, child: Ints, vote: Floats, least: float, out: Floats
+def _add_votes(
+    total: Floats, pixels: Ints, planes: Bytes, offset: Ints, threshold: Bytes, child: Ints, vote: Floats
 ) -> None:
-    """One tree at a time, so that it stays in the cache. Unsigned indices spare numba's test for negatives."""
-    pixels = np.arange(len(out)).astype(np.uint64)
+    """Take a block of pixels down a tree together, a level at a time.
+
+    Their steps neither branch nor wait for each other, so the CPU overlaps them. Indices are unsigned,
+    which spares numba's test for negative ones.
+    """
+    walking, nodes = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint16)
     for tree in range(len(child)):
-        if tree == SCREEN_TREES:
-            out[out < least] = 0
-            pixels = np.flatnonzero(out >= least).astype(np.uint64)
         offsets, thresholds, children, votes = offset[tree], threshold[tree], child[tree], vote[tree]
-        for pixel in pixels:
-            node = np.uint64(0)
-            while children[node]:
-                node = np.uint64(children[node]) + np.uint64(planes[pixel + offsets[node]] > thresholds[node])
-            out[pixel] += votes[node]
-    out /= len(child)
+        for start in range(0, len(pixels), BLOCK):
+            count = min(BLOCK, len(pixels) - start)
+            for i in range(count):
+                walking[i], nodes[i] = pixels[start + i], 0
+            while count:
+                kept = np.uint64(0)
+                for i in range(count):
+                    pixel, node = walking[i], nodes[i]
+                    total[pixel] += votes[node]
+                    walking[kept] = pixel
+                    nodes[kept] = children[node] + (planes[pixel + offsets[node]] > thresholds[node])
+                    kept += np.uint64(children[node] != 0)
+                count = int(kept)
