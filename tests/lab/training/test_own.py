@@ -73,5 +73,8 @@ def test_an_interrupted_training_leaves_the_old_model_as_it_was(tmp_path):
 def test_there_must_be_something_to_learn(tmp_path):
     with pytest.raises(FoveolaError, match="nothing to learn"):
         train_model([only(1, Boundary.ILM)], Plan(start=None, ignored=[Boundary.ILM]), tmp_path)
+    dotted = subject(1, rows=np.where(np.arange(160) % 10, np.nan, subject(1).rows), lateral_um=11.5)
+    with pytest.raises(FoveolaError, match="single points"):
+        train_model([dotted], Plan(start=None), tmp_path)
     with pytest.raises(FoveolaError, match="eye1, B-scan 1: the image is blank"):
         train_model([subject(1, pixels=subject(1).pixels * 0)], Plan(start=None), tmp_path)

@@ -14,6 +14,7 @@ from torch import Tensor
 from foveola.batch.run import Progress
 from foveola.domain.arrays import Floats, Mask, Rows
 from foveola.domain.errors import FoveolaError, RefusedError
+from foveola.domain.flat import LATERAL_UM
 from foveola.domain.layers import Boundary
 from foveola.domain.options import Device, Method
 from foveola.domain.resample import resample_columns
@@ -101,11 +102,13 @@ def make_example(bscan: Traced, untraced: Sequence[Boundary], teacher: Model | N
 
     Elsewhere they would teach its definition of a boundary against the user's.
     """
+    known = np.isfinite(bscan.rows)
+    if not _narrowed(known, max(round(1000 * bscan.bscan_geometry.width_mm / LATERAL_UM), 1)).any():
+        raise RefusedError("it is traced in single points: give a row for every A-scan along a line")
     if teacher is None:
         return traced_examples(bscan)[0]
     taught = segment_alone(bscan.pixels, bscan.bscan_geometry, teacher).surfaces
     guess = _between_traced(taught.rows, bscan.rows)
-    known = np.isfinite(bscan.rows)
     (example,) = traced_examples(replace(bscan, rows=np.where(known, bscan.rows, guess)))
     known[untraced] = ((taught.confidence >= MIN_CONFIDENCE) & (guess == taught.rows))[untraced]
     return replace(example, known=example.known & _narrowed(known[:, 0], example.known.shape[1]))
