@@ -17,7 +17,7 @@ from foveola.domain.layers import Boundary
 from foveola.domain.resample import resample_columns
 from foveola.model.statistical.bridge import bridge
 from foveola.model.statistical.points import fit_points
-from foveola.model.statistical.shape import ShapeModel, columns_mm
+from foveola.model.statistical.shape import DISC_MM, ShapeModel, columns_mm
 from foveola.model.statistical.texture import POOLED_ASCANS
 
 # A point's sureness is the probability that its boundary lies within 10 µm of its best row.
@@ -35,7 +35,10 @@ BY_LIGHT = 0.6, 0.45  # the RPE's brightness, which is 0.8 to 1 in the open
 BY_DEPARTURE_UM = 35.0, 20.0  # of confident points from the model, within NEARBY_MM
 BY_DISSENT_UM = 35.0, 25.0  # of likely points from the prior itself, within DISSENT_ASCANS
 BY_SUPPORT = 0.2, 0.3  # the share of the B-scan in which its least clear boundary is confident
-BY_DISTANCE_MM = 3.2, 3.0  # from the fovea's column; the optic disc has no RPE, but is no shadow
+BY_DISTANCE_MM = (
+    DISC_MM,
+    DISC_MM - 0.2,
+)  # from the fovea's column; the optic disc has no RPE, but is no shadow
 NEARBY_MM, DISSENT_ASCANS = 0.7, 31
 SD_UM = 6.0
 MAX_NATS = 4.0  # evidence that is this much stronger elsewhere overrules the prior

@@ -2,15 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from foveola.domain.denoise import denoise
+from foveola.domain.flat import AXIAL_UM
+from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.layers import Boundary
+from foveola.lab.phantom import Anatomy, phantom_visit
+from foveola.lab.phantom.render import Optics
+from foveola.lab.tracings import Traced
 from foveola.lab.training.components import learn_components
-from foveola.lab.training.examples import Example
+from foveola.lab.training.examples import Example, traced_examples
 from foveola.lab.training.network import Source
 from foveola.lab.training.recipe import Corpus
 from foveola.lab.training.shapes import HIDDEN, learn_shapes
@@ -19,8 +25,9 @@ from foveola.model.statistical.descent import descend
 from foveola.model.statistical.fit import Bscans, Fit, fit_bscans
 from foveola.model.statistical.method import StatisticalModel
 from foveola.model.statistical.refine import AscanModel
-from foveola.model.statistical.texture import TextureModel, pooled
+from foveola.model.statistical.texture import FEATURES, TextureModel, pooled
 
+PHANTOM_SEEDS = range(2000, 2040)  # tests and benchmarks use seeds below 1000
 SHAPES, IMAGES = 800, 128  # drawn from the examples
 TEXTURE_COMPONENTS, TEXTURE_HIDDEN = 2, 6
 GAMMA_SD, MAX_NOISE = 0.25, 0.2  # of the variation in the images, which stands for other scanners
@@ -33,8 +40,27 @@ def shipped_statistical(
     corpus: Corpus, *, leave_out: Collection[str] = (), hidden: int = HIDDEN
 ) -> dict[str, Tensor]:
     """The shipped model. It knows healthy eyes only, so that other shapes stand out."""
-    sources = [Source(corpus.miami_without(leave_out), 0.75), Source(corpus.phantom, 0.25)]
+    sources = [Source(corpus.miami_without(leave_out), 0.75), Source(healthy_phantoms(), 0.25)]
     return train_statistical(sources, hidden=hidden)
+
+
+@cache
+def healthy_phantoms(seeds: range = PHANTOM_SEEDS) -> list[Example]:
+    """The corpus's phantoms will not do: a model that had learned their diseases would find none unusual."""
+    examples = []
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        step_um = 1400 if seed % 2 else 250  # over the whole macula, or through the pit
+        phantom = phantom_visit(
+            Anatomy(seed),
+            geometry=Geometry.raster(5, 600, axial_um=AXIAL_UM, lateral_um=11.5, bscan_step_um=step_um),
+            pose=Affine.similarity(shift_mm=(0, rng.normal(0, 0.25)), rotation_deg=rng.normal(0, 15)),
+            optics=Optics(speckle=rng.uniform(6, 30), contrast_spread=8),
+        )
+        examples += traced_examples(
+            Traced(name="", pixels=phantom.scan.pixels, rows=phantom.rows, axial_um=AXIAL_UM, lateral_um=11.5)
+        )
+    return examples
 
 
 def train_statistical(sources: Sequence[Source], *, seed: int = 0, hidden: int = HIDDEN) -> dict[str, Tensor]:
@@ -43,7 +69,7 @@ def train_statistical(sources: Sequence[Source], *, seed: int = 0, hidden: int =
     generator = torch.Generator().manual_seed(seed)
     shape = learn_shapes(_draw(sources, SHAPES, rng), rng, hidden=hidden)
     bscans, rows, known = _batch(_draw(sources, IMAGES, rng), rng)
-    texture = _learn_texture(bscans, rows, generator)
+    texture = _learn_texture(bscans, rows, known, generator)
     fit = fit_bscans(bscans, shape, texture)
     ascan = _learn_profiles(_learn_offsets(bscans, fit, rows, known), bscans, fit, rows, known, generator)
     return StatisticalModel(shape=shape, texture=texture, ascan=ascan).tensors()
@@ -84,11 +110,17 @@ def _batch(examples: Sequence[Example], rng: np.random.Generator) -> tuple[Bscan
     return bscans, rows, known
 
 
-def _learn_texture(bscans: Bscans, rows: Tensor, generator: torch.Generator) -> TextureModel:
+def _learn_texture(bscans: Bscans, rows: Tensor, known: Tensor, generator: torch.Generator) -> TextureModel:
+    """A layer whose lines are mostly guessed is missing, unless that holds for every example."""
     features = bscans.texture.features(pooled(rows))
+    traced = known.sum(dim=2) > bscans.visible.sum(dim=1, keepdim=True) / 2
+    missing = ~(traced[:, :-1] & traced[:, 1:]).repeat(1, FEATURES)
     scale = features.std(dim=0).clamp(min=0.02)
     components, _ = learn_components(
-        features / scale, count=TEXTURE_COMPONENTS, hidden=TEXTURE_HIDDEN, generator=generator
+        (features / scale).masked_fill(missing & ~missing.all(dim=0), torch.nan),
+        count=TEXTURE_COMPONENTS,
+        hidden=TEXTURE_HIDDEN,
+        generator=generator,
     )
     return TextureModel(components=components, scale=scale)
 

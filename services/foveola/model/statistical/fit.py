@@ -1,7 +1,7 @@
 """The first stage: fit shape and texture to whole B-scans, by minimising Eq. 7."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -11,7 +11,7 @@ from torch.nn import functional
 from foveola.domain.flat import AXIAL_UM
 from foveola.domain.layers import Boundary
 from foveola.model.statistical.descent import descend
-from foveola.model.statistical.shape import CENTRES_MM, Pose, ShapeModel, columns_mm
+from foveola.model.statistical.shape import CENTRES_MM, DISC_MM, Pose, ShapeModel, columns_mm
 from foveola.model.statistical.texture import Texture, TextureModel, pooled
 
 INITIAL = [Boundary.ILM, Boundary.IS_OS, Boundary.BM]  # the rows of `FlatScan.initial`
@@ -76,10 +76,15 @@ def _fit_side(bscans: Bscans, shape: ShapeModel, texture: TextureModel, side: in
     def posed(shift: Tensor) -> Pose:
         return Pose(centre_mm + CENTRE_STEP_MM * shift, torch.full_like(shift, side))
 
+    # The model knows no optic disc, so one at the edge of a wide scan must not bend the fit.
+    share = share * (posed(torch.zeros_like(centre_mm)).in_model(x_mm) < DISC_MM) + 1e-9
+    share = share / share.sum(dim=1, keepdim=True)
+    macula = replace(bscans.texture, share=share)
+
     def objective(s: Tensor, t: Tensor, shift: Tensor) -> Tensor:
         rows = ilm + shape.samples_um(s) @ posed(shift).basis(x_mm) / AXIAL_UM
         # The paper compares T⁻¹(G) with t, which a free t makes zero for any shape. So compare G with T(t).
-        unlike = bscans.texture.features(rows) / texture.scale - texture.components.generate(t)
+        unlike = macula.features(rows) / texture.scale - texture.components.generate(t)
         astray_um2 = ((rows[:, INITIAL] - initial) * AXIAL_UM).square().mean(dim=1)
         return (
             unlike.square().mean(dim=1).sqrt()

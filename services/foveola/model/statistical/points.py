@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from foveola.domain.layers import Boundary
-from foveola.model.statistical.shape import CENTRES_MM, LAYERS, REACH_MM, SAMPLES, Pose, ShapeModel
+from foveola.model.statistical.shape import CENTRES_MM, DISC_MM, LAYERS, REACH_MM, SAMPLES, Pose, ShapeModel
 
 POSING = [Boundary.RNFL_GCL, Boundary.INL_OPL, Boundary.BM]  # these show the side, the pit and the size
 STARTS = 32  # of the model's examples
@@ -29,7 +29,8 @@ def fit_points(shape: ShapeModel, depth_um: Tensor, weight: Tensor, x_mm: Tensor
     Only distances within a column count, so tilt and curvature do not, and the ILM may be missing.
     """
     codes, start = _start(shape, depth_um, weight, x_mm)
-    weight = weight * (start.in_model(x_mm).abs() < REACH_MM)[:, None]
+    from_fovea_mm = start.in_model(x_mm)
+    weight = weight * ((from_fovea_mm > -REACH_MM) & (from_fovea_mm < DISC_MM))[:, None]
     values = functional.pad(codes, (0, 1))  # the last one moves the fovea's column
 
     def basis(shift: Tensor) -> Tensor:
@@ -50,7 +51,7 @@ def fit_points(shape: ShapeModel, depth_um: Tensor, weight: Tensor, x_mm: Tensor
         wanted = (weighted @ left_um.flatten(1)[..., None])[..., 0] - values
         values = values + torch.linalg.solve(weighted @ slopes.mT + torch.eye(values.shape[1]), wanted)
     return Placed(
-        depth_um=shape.samples_um(values[:, :-1]) @ basis(values[:, -1]), from_fovea_mm=start.in_model(x_mm)
+        depth_um=shape.samples_um(values[:, :-1]) @ basis(values[:, -1]), from_fovea_mm=from_fovea_mm
     )
 
 

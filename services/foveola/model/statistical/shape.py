@@ -18,6 +18,7 @@ from foveola.model.statistical.stored import Stored
 SAMPLES = 26
 LAYERS = len(Boundary) - 1
 REACH_MM = 4.2  # of the outermost samples; beyond them the shape stays as it is there
+DISC_MM = 3.2  # the optic disc may begin this far from the fovea
 DENSE_MM = 1.0  # within this of the fovea the samples are 0.2 mm apart, and further out up to 0.7
 SAMPLES_MM = DENSE_MM * torch.sinh(torch.linspace(-1, 1, SAMPLES) * math.asinh(REACH_MM / DENSE_MM))
 CENTRES_MM = torch.linspace(-2.4, 2.4, 41)  # where the fovea's column is sought, from the middle of the scan

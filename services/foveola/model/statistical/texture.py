@@ -10,6 +10,7 @@ from torch.nn import functional
 from foveola.model.statistical.components import Components
 from foveola.model.statistical.stored import Stored
 
+FEATURES = 4
 POOLED_ASCANS = 6  # 138 µm, finer than the shape's samples
 EDGE_SCALES_PX = (1.0, 2.0, 4.0)
 MIN_AREA_PX = 0.5  # a layer's mean thickness; keeps one that vanishes from dividing by zero
