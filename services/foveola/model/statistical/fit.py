@@ -6,7 +6,6 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from foveola.domain.flat import AXIAL_UM
 from foveola.domain.layers import Boundary
@@ -20,7 +19,6 @@ PER_INITIAL_UM = 3 * math.sqrt(3 * 512) / 512 / 2.3
 CODE_WEIGHT = 0.01  # of the squared codes: keeps them within what the training set spans
 CENTRE_STEP_MM = 0.2  # moves the fovea as far in a step as one SD moves a code
 STEPS, RATE = 50, 0.25
-JUMP_ASCANS, JUMP_PX = 16, 12.0  # nothing healthy is narrower than 370 µm and yet 46 µm high
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,13 +35,6 @@ class Bscans:
         return columns_mm(self.visible.shape[1]).to(self.visible.device)
 
     @cached_property
-    def anchors(self) -> Tensor:
-        """`initial` without its narrow jumps, as where thresholding took a vessel for the RPE."""
-        padded = functional.pad(self.initial, (JUMP_ASCANS, JUMP_ASCANS), mode="reflect")
-        local = padded.unfold(2, 2 * JUMP_ASCANS + 1, 1).median(dim=3).values
-        return torch.where((self.initial - local).abs() > JUMP_PX, local, self.initial)
-
-    @cached_property
     def texture(self) -> Texture:
         return Texture.of(self.original, self.denoised, self.visible)
 
@@ -53,6 +44,7 @@ class Fit:
     rows: Tensor  # (B-scan, boundary, A-scan)
     from_fovea_mm: Tensor  # (B-scan, A-scan), positive towards the optic disc
     objective: Tensor  # (B-scan,)
+    novelty_um: Tensor  # (B-scan, A-scan): see `ShapeModel.novelty_um`
 
 
 def fit_bscans(bscans: Bscans, shape: ShapeModel, texture: TextureModel) -> Fit:
@@ -63,11 +55,12 @@ def fit_bscans(bscans: Bscans, shape: ShapeModel, texture: TextureModel) -> Fit:
         rows=torch.where(better[:, None, None], right.rows, left.rows),
         from_fovea_mm=torch.where(better[:, None], right.from_fovea_mm, left.from_fovea_mm),
         objective=torch.minimum(right.objective, left.objective),
+        novelty_um=torch.where(better[:, None], right.novelty_um, left.novelty_um),
     )
 
 
 def _fit_side(bscans: Bscans, shape: ShapeModel, texture: TextureModel, side: int) -> Fit:
-    x_mm, initial, share = pooled(bscans.x_mm), pooled(bscans.anchors), bscans.texture.share
+    x_mm, initial, share = pooled(bscans.x_mm), pooled(bscans.initial), bscans.texture.share
     ilm = initial[:, :1]
     misfits = shape.misfits((initial[:, 1:] - ilm) * AXIAL_UM, share, x_mm, INITIAL[1:], side=side)
     closest, examples = misfits.flatten(1).argmin(dim=1), len(shape.examples)
@@ -99,8 +92,10 @@ def _fit_side(bscans: Bscans, shape: ShapeModel, texture: TextureModel, side: in
         steps=STEPS,
         rate=RATE,
     )
+    basis = posed(shift).basis(bscans.x_mm)
     return Fit(
-        rows=bscans.anchors[:, :1] + shape.samples_um(s) @ posed(shift).basis(bscans.x_mm) / AXIAL_UM,
+        rows=bscans.initial[:, :1] + shape.samples_um(s) @ basis / AXIAL_UM,
         from_fovea_mm=posed(shift).in_model(bscans.x_mm),
         objective=objective(s, t, shift),
+        novelty_um=(shape.novelty_um(s)[:, None] @ basis)[:, 0],
     )

@@ -16,9 +16,9 @@ from foveola.model.statistical.texture import TextureModel
 
 BATCH_ASCANS = 2**16  # 250 B-scans of 6 mm; a denser volume is split, to bound the memory
 # These bring the confidence close to the share of left-out Miami points that lie within 10 µm.
-UM_PER_OBJECTIVE = 1.8
+UM_PER_OBJECTIVE, NOVELTY_SHARE = 1.8, 0.4
 MIN_SD_UM = 2.5  # a narrower peak would cling to whole rows
-MAX_OBJECTIVE_SD_UM = 15.0  # a diseased retina is unmeasurable, but is not to be refused as noise
+MAX_FIT_SD_UM = 15.0  # a diseased retina is unmeasurable, but is not to be refused as noise
 FEATURELESS_SD_UM, LAYERED_NATS, LAYERED_SPAN_NATS = 40.0, 8.0, 4.0
 
 
@@ -50,11 +50,13 @@ def batches(flat: FlatScan, device: torch.device) -> Iterator[Bscans]:
 def width_um(fit: Fit, refined: Refined) -> Tensor:
     """(B-scan, boundary, A-scan): the SD of each point, which the segment stage turns into its confidence.
 
-    It grows with the B-scan's objective, with the spread of the A-scan's offsets, and where no layers show.
+    The objective alone is not enough. The model can stretch over a dome that it has never seen, at little
+    cost, and then misplaces the layers inside it.
     """
-    by_objective = (UM_PER_OBJECTIVE * fit.objective).clamp(MIN_SD_UM, MAX_OBJECTIVE_SD_UM)[:, None, None]
+    by_fit = torch.hypot(UM_PER_OBJECTIVE * fit.objective[:, None], NOVELTY_SHARE * fit.novelty_um)
+    by_fit = by_fit.clamp(MIN_SD_UM, MAX_FIT_SD_UM)
     by_texture = FEATURELESS_SD_UM * torch.sigmoid((LAYERED_NATS - refined.layered) / LAYERED_SPAN_NATS)
-    return ((refined.sd_px * AXIAL_UM) ** 2 + by_objective**2 + by_texture[:, None] ** 2).sqrt()
+    return ((refined.sd_px * AXIAL_UM) ** 2 + (by_fit**2 + by_texture**2)[:, None]).sqrt()
 
 
 def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatScan], Iterator[Tensor]]:

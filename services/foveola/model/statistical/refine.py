@@ -99,7 +99,7 @@ def segments(fit: Fit) -> Tensor:
 
 def misfits(bscans: Bscans, fit: Fit) -> Tensor:
     """(B-scan, 3, A-scan): 1, and how far the initial IS-OS and end of the RPE lie below the fit."""
-    misfit = (bscans.anchors - fit.rows[:, INITIAL])[:, 1:].clamp(-MAX_MISFIT_PX, MAX_MISFIT_PX)
+    misfit = (bscans.initial - fit.rows[:, INITIAL])[:, 1:].clamp(-MAX_MISFIT_PX, MAX_MISFIT_PX)
     return functional.pad(misfit, (0, 0, 1, 0), value=1.0)
 
 

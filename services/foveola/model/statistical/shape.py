@@ -64,6 +64,11 @@ class ShapeModel(Stored):
         below = self.components.generate(codes).unflatten(-1, (LAYERS, SAMPLES))
         return torch.nn.functional.pad(below, (0, 0, 1, 0))
 
+    def novelty_um(self, codes: Tensor) -> Tensor:
+        """(B-scan, sample): how far any boundary lies outside the range of the training examples."""
+        own, (low, high) = self.samples_um(codes), self.samples_um(self.examples).aminmax(dim=0)
+        return (own - own.clamp(low, high)).abs().amax(dim=1)
+
     def misfits(
         self, seen_um: Tensor, weight: Tensor, x_mm: Tensor, boundaries: Sequence[Boundary], *, side: int
     ) -> Tensor:
