@@ -9,6 +9,7 @@ from foveola.domain.arrays import Bytes
 from foveola.domain.errors import RefusedError
 from foveola.domain.geometry import Geometry
 from foveola.domain.options import Options
+from foveola.domain.quality import Quality
 from foveola.domain.scan import Scan, check_size
 from foveola.domain.series import Series
 from foveola.domain.surfaces import Surfaces
@@ -27,6 +28,11 @@ class MeasuredEye:
         return render_pdf(self.series, self.result)
 
 
+@dataclass(frozen=True, eq=False)
+class SegmentedBscan(Surfaces):
+    quality: Quality
+
+
 def analyze_scans(scans: Iterable[Scan], options: Options | None = None) -> list[MeasuredEye]:
     """Measure scans, sorted into series of visits. Raises `RefusedError` for one that shows no retina."""
     options = options or Options()
@@ -40,12 +46,12 @@ def analyze_scans(scans: Iterable[Scan], options: Options | None = None) -> list
 
 def segment_bscan(
     image: Bytes, *, axial_um: float, lateral_um: float, model: Model | None = None
-) -> Surfaces:
+) -> SegmentedBscan:
     """The surfaces of one B-scan (depth, A-scan), with shape (9, 1, A-scans)."""
     if image.ndim != 2 or image.dtype != np.uint8:
         raise RefusedError("a B-scan must be a uint8 array of shape (depth, A-scan)")
     check_size(1, *image.shape)
     geometry = Geometry.bscan(image.shape[1], axial_um=axial_um, lateral_um=lateral_um)
-    surfaces = segment_alone(image[None], geometry, model or load_model()).surfaces
-    assess(surfaces, geometry)
-    return surfaces
+    single = segment_alone(image[None], geometry, model or load_model())
+    surfaces = single.surfaces
+    return SegmentedBscan(surfaces.rows, surfaces.confidence, assess(surfaces, geometry, single.traits))

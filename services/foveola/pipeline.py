@@ -7,7 +7,7 @@ from datetime import date, datetime
 
 from foveola.domain.arrays import Bytes
 from foveola.domain.geometry import Geometry
-from foveola.domain.options import Temporal
+from foveola.domain.options import Method, Temporal
 from foveola.domain.quality import Flag, Quality, Verdict
 from foveola.domain.scan import Scan, ScanInfo
 from foveola.domain.series import Alignment, Series, Visit
@@ -37,11 +37,13 @@ class Prepared:
 
 
 def segment_alone(pixels: Bytes, geometry: Geometry, model: Model) -> Single:
-    return segment_single(weigh_evidence(preprocess(pixels, geometry), model))
+    # The statistical model leans on the initial boundaries, and the others only on the flattening.
+    flat = preprocess(pixels, geometry, register=model.method is Method.STATISTICAL)
+    return segment_single(weigh_evidence(flat, model))
 
 
 def prepare(scan: Scan, single: Single) -> Prepared:
-    return Prepared(scan, single, assess(single.surfaces, scan.geometry))
+    return Prepared(scan, single, assess(single.surfaces, scan.geometry, single.traits, scan.info.eye))
 
 
 def join_visits(scans: Sequence[Prepared], temporal: Temporal) -> Iterator[Series]:

@@ -112,7 +112,7 @@ def test_change_is_kept_across_protocols_and_under_an_opaque_spot(mixed):
     alone, joint = trial.joint(OFF)[2], trial.joint(PRESERVE)[2]
     assert np.isnan(alone.rows[0, hole]).mean() > 0.7
     assert np.abs(joint.rows - phantoms[2].rows)[:, hole].mean() * 3.872 < 4
-    assert joint.confidence[:, hole].mean() < 0.2
+    assert not joint.confidence[:, np.isnan(alone.rows[0])].any()
 
 
 def test_what_was_filled_in_does_not_count_as_covered(mixed):

@@ -7,7 +7,7 @@ import pytest
 
 from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.layers import Boundary, Layer
-from foveola.lab.phantom import Anatomy, Change, phantom_visit, swelling
+from foveola.lab.phantom import Anatomy, Change, Disease, phantom_visit, swelling
 from foveola.lab.phantom.render import Optics
 from foveola.pipeline import segment_alone
 from foveola.segment import paper
@@ -63,7 +63,7 @@ def test_a_steep_pit_with_vanishing_layers_is_admitted(model):
 
     changes = [Change(layer, dig) for layer in (Layer.RNFL, Layer.GCIPL, Layer.INL, Layer.OPL)]
     errors = errors_um(phantom_visit(Anatomy(4), geometry=CENTRAL, changes=changes), model)
-    assert errors[Boundary.ILM, :, 200:312].mean() < 3
+    assert errors[Boundary.ILM, :, 200:312].mean() < 1.5 * CENTRAL.axial_um
 
 
 def test_a_blank_bscan_has_no_surfaces_and_spoils_no_other(model):
@@ -96,3 +96,19 @@ def test_the_tuned_solver_is_exact_on_real_evidence(model):
     visits = [segment_alone(scan.pixels, CENTRAL, model) for scan in scans]
     for problem in (band_problem(visits[0].band, visits[0].frame), paper.joint_problem(visits, poses)):
         assert energy(problem, solve(problem)) == energy(problem, solve_plain(problem)) < np.inf
+
+
+@pytest.mark.parametrize(
+    "disease",
+    [
+        Disease(edema_um=300),
+        Disease(fluid_um=150),
+        Disease(detachment_um=200, drusen=60),
+        Disease(atrophy_mm=1.0),
+        Disease(membrane=True),
+    ],
+    ids=["edema", "fluid", "detachment", "atrophy", "membrane"],
+)
+def test_disease_is_followed(model, disease):
+    errors = errors_um(phantom_visit(Anatomy(4), geometry=CENTRAL, disease=disease), model)
+    assert errors.mean() < 3

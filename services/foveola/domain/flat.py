@@ -27,6 +27,9 @@ class Frame:
         scale = np.float32(self.geometry.axial_um / self.native.axial_um)
         return resample_columns(rows, self.native.ascans) * scale + self.top_rows
 
+    def native_mask(self, mask: Mask) -> Mask:
+        return resample_columns(mask.astype(np.float32), self.native.ascans) > 0.5
+
     def from_native(self, rows: Rows) -> Rows:
         scale = np.float32(self.native.axial_um / self.geometry.axial_um)
         return resample_columns((rows - self.top_rows) * scale, self.geometry.ascans)

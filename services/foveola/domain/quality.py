@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from foveola.domain.arrays import Floats, Map, Mask
+
 
 class Verdict(StrEnum):
     GOOD = "good"
@@ -11,10 +13,18 @@ class Verdict(StrEnum):
 
 
 class Flag(StrEnum):
+    LOW_SIGNAL = "low_signal"
+    CLIPPED = "clipped"
+    BLANK_BSCANS = "blank_bscans"
     MISSING_RETINA = "missing_retina"
+    MOTION = "motion"
+    OFF_CENTER = "off_center"
+    TILT = "tilt"
+    UNEVEN_ILLUMINATION = "uneven_illumination"
     WEAK_BOUNDARIES = "weak_boundaries"
-    UNMEASURABLE = "unmeasurable"
     UNUSUAL_SHAPE = "unusual_shape"
+    EYE_DOUBTFUL = "eye_doubtful"
+    UNMEASURABLE = "unmeasurable"
     FOVEA_UNCERTAIN = "fovea_uncertain"
     ALIGNMENT_FAILED = "alignment_failed"
     SPLIT_SERIES = "split_series"
@@ -26,7 +36,15 @@ class Flag(StrEnum):
 
 
 _EXPLANATIONS = {
-    Flag.MISSING_RETINA: "Part of the scan shows no retina: it is blank, shadowed or cut off.",
+    Flag.LOW_SIGNAL: "The signal is weak against the noise.",
+    Flag.CLIPPED: "The edge of the image cuts off part of the retina, which is left out.",
+    Flag.BLANK_BSCANS: "Some B-scans are blank, as in a blink, and are left out.",
+    Flag.MISSING_RETINA: "Part of the scan shows no retinal layers, and is not measured.",
+    Flag.MOTION: "Neighbouring B-scans do not fit together: the eye probably moved.",
+    Flag.OFF_CENTER: "The fovea is far from the middle of the scan.",
+    Flag.TILT: "The retina is tilted in the image, which shifts the OPL and adds thickness.",
+    Flag.UNEVEN_ILLUMINATION: "Part of the scan lies in shadow.",
+    Flag.EYE_DOUBTFUL: "The nerve fibres are thicker on the temporal side. Check the eye and the direction.",
     Flag.WEAK_BOUNDARIES: "The boundaries are unclear in part of the scan. Check the lines.",
     Flag.UNMEASURABLE: "Most of the scan is blank or unclear, so its values are withheld.",
     Flag.UNUSUAL_SHAPE: "The layers' shape is unlike a healthy macula's. Check the lines.",
@@ -35,6 +53,16 @@ _EXPLANATIONS = {
     Flag.SPLIT_SERIES: "Other visits with this ID and eye do not align with these. Check whose they are.",
     Flag.NO_DATE: "The file holds no scan date, so this scan stands alone.",
 }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Traits:
+    """What segmentation learned of a scan beside its surfaces. Maps are on the scan's own grid."""
+
+    clipped: Mask  # retina that the edge of the image cuts off
+    light: Map  # about 1 where the retina is as bright as in the rest of its B-scan
+    noise: Floats  # (B-scan,): the SD of the speckle, as a share of the retina's contrast
+    unusual_shape: bool
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,16 @@ def project(flat: FlatScan, rows: Rows) -> tuple[Floats, Map]:
     return np.array([_mean_between(flat.pixels, ilm, ilm + TOP_BAND_PX), outer]), shadows
 
 
+def speckle(flat: FlatScan, rows: Rows) -> Floats:
+    """(B-scan,): the SD of the noise, from the second difference along lines within the retina."""
+    lines = np.rint(np.linspace(rows[Boundary.ILM], rows[Boundary.BM], 10, axis=1)[:, 1:-1]).astype(np.intp)
+    lines = lines.clip(0, flat.pixels.shape[1] - 1)
+    bends = np.take_along_axis(flat.pixels, lines, axis=1)[..., 2:-2] * 2
+    for shifted in (flat.pixels[..., :-4], flat.pixels[..., 4:]):  # beyond one grain of speckle
+        bends -= np.take_along_axis(shifted, lines[..., 2:-2], axis=1)
+    return np.asarray(np.median(np.abs(bends), axis=(1, 2)) * 1.48 / np.sqrt(6))
+
+
 def _detail(brightness: Map, visible: Mask) -> Map:
     background = ndimage.median_filter(brightness, (1, BACKGROUND_COLUMNS), mode="mirror")
     return np.asarray((brightness - background) * visible)

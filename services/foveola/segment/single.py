@@ -1,23 +1,28 @@
 """One scan segmented on its own: the work that is done once for each scan, and kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from foveola.domain.arrays import Floats, Map, Mask, Rows
 from foveola.domain.flat import Evidence, Frame
 from foveola.domain.layers import Boundary
+from foveola.domain.quality import Traits
 from foveola.domain.resample import resample_columns
 from foveola.domain.surfaces import Surfaces
 from foveola.segment.band import Band, band_problem, cut_band
 from foveola.segment.coarse import coarse_surfaces
 from foveola.segment.cut import solve
-from foveola.segment.fundus import project
+from foveola.segment.fundus import project, speckle
 from foveola.segment.subpixel import confidence, refine
 
 REACH_PX = 2.0
 EDGE_PX = 2.0  # a boundary this close to the edge of the image may really lie beyond it
+STRETCH_PX = 7  # 160 µm
+MIN_CONFIDENCE, MIN_ILM_CONFIDENCE = 0.3, 0.15
+TOP_BRIGHTNESS = 0.7  # of the top of the retina, where the bottom has 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,6 +35,9 @@ class Single:
     confidence: Floats
     brightness: Floats  # (2, B-scan, A-scan): just under the ILM, and just above BM
     vessels: Map  # the shadows that they cast
+    clipped: Mask  # on the scan's own grid
+    noise: Floats  # (B-scan,)
+    unusual_shape: Mask  # one value
     model: str
 
     @cached_property
@@ -41,19 +49,33 @@ class Single:
         """Where `surfaces` has values."""
         return np.isfinite(resample_columns(self.surfaces.rows[0], self.frame.geometry.ascans))
 
+    @property
+    def traits(self) -> Traits:
+        top, bottom = ndimage.uniform_filter1d(self.brightness, STRETCH_PX)
+        return Traits(
+            clipped=self.clipped,
+            light=resample_columns(np.maximum(top / TOP_BRIGHTNESS, bottom), self.frame.native.ascans),
+            noise=self.noise,
+            unusual_shape=bool(self.unusual_shape),
+        )
+
 
 def segment_single(evidence: Evidence) -> Single:
     frame = evidence.flat.frame
     band = cut_band(evidence, coarse_surfaces(evidence))
     rows = refine(band, solve(band_problem(band, frame)), frame.geometry, reach_px=REACH_PX)
     brightness, vessels = project(evidence.flat, rows)
+    sureness = confidence(band, rows)
     return Single(
-        frame=frame,
+        frame=replace(frame, visible=frame.visible & _shows_layers(sureness)),
         band=band,
         rows=rows,
-        confidence=confidence(band, rows),
+        confidence=sureness,
         brightness=brightness,
         vessels=vessels,
+        clipped=_is_clipped(frame, frame.to_native(rows)) & frame.native_mask(frame.visible),
+        noise=speckle(evidence.flat, rows),
+        unusual_shape=np.asarray(evidence.unusual_shape),
         model=evidence.model,
     )
 
@@ -61,8 +83,17 @@ def segment_single(evidence: Evidence) -> Single:
 def to_surfaces(frame: Frame, rows: Rows, sureness: Floats, visible: Mask) -> Surfaces:
     """Back to the scan's own grid, with NaN where the retina is not visible or is cut off."""
     native = frame.to_native(rows)
-    first, last = frame.imaged_rows
-    seen = resample_columns(visible.astype(np.float32), frame.native.ascans) > 0.5
-    seen &= (native[Boundary.ILM] >= first + EDGE_PX) & (native[Boundary.BM] <= last - EDGE_PX)
+    seen = frame.native_mask(visible) & ~_is_clipped(frame, native)
     sureness = np.clip(resample_columns(sureness, frame.native.ascans), 0, 1)
     return Surfaces(np.where(seen, native, np.float32(np.nan)), sureness * seen)
+
+
+def _is_clipped(frame: Frame, native: Rows) -> Mask:
+    first, last = frame.imaged_rows
+    return np.asarray((native[Boundary.ILM] < first + EDGE_PX) | (native[Boundary.BM] > last - EDGE_PX))
+
+
+def _shows_layers(sureness: Floats) -> Mask:
+    """False in noise, the optic cup and holes: bright enough to pass for retina, but with nothing to find."""
+    along = ndimage.uniform_filter1d(sureness, STRETCH_PX)
+    return np.asarray((along.mean(axis=0) > MIN_CONFIDENCE) & (along[Boundary.ILM] > MIN_ILM_CONFIDENCE))

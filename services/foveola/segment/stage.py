@@ -62,7 +62,8 @@ def segment_series(
 
 def restate(visit: Single, rows: Rows, known: Mask) -> Surfaces:
     """Other rows for a visit. Their confidence is what its own evidence gives them."""
-    return to_surfaces(visit.frame, rows, confidence(visit.band, rows) * visit.frame.visible, known)
+    surfaces = to_surfaces(visit.frame, rows, confidence(visit.band, rows), known)
+    return Surfaces(surfaces.rows, surfaces.confidence * np.isfinite(visit.surfaces.rows))
 
 
 def fundus_view(visit: Single) -> Map:

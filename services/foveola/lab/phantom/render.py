@@ -11,10 +11,13 @@ from scipy import ndimage
 from foveola.domain.arrays import Bytes, Floats, Map, Rows
 from foveola.domain.geometry import Geometry
 from foveola.domain.jit import jit
+from foveola.domain.layers import Boundary
+from foveola.lab.phantom.disease import Lesions
 
-# Each band starts `share` of the way from `boundary` to the next, plus `um`.
+# Each band starts `share` of the way from a knot to the next, plus `um`. The knots are the boundaries,
+# with the top of subretinal fluid before OS-RPE, and the top of deposits before BM.
 _BANDS = np.array(
-    [  # boundary, share, um, grey
+    [  # knot, share, um, grey
         (0, 0.0, 0, 182),  # nerve fibres
         (1, 0.0, 0, 116),  # ganglion cells
         (1, 0.5, 0, 136),  # inner plexiform
@@ -25,10 +28,14 @@ _BANDS = np.array(
         (5, 0.0, 3, 66),  # myoid zone
         (6, 0.0, 0, 222),  # ellipsoid zone
         (6, 0.65, 0, 160),  # outer segments
-        (7, 0.08, 0, 204),  # interdigitation zone
-        (7, 0.38, 0, 184),
-        (7, 0.5, 0, 214),  # pigment epithelium
-        (8, 0.0, 0, 128),  # choroid
+        (7, 0.0, 0, 35),  # subretinal fluid
+        (8, 0.0, 0, 160),
+        (8, 0.08, 0, 204),  # interdigitation zone
+        (8, 0.38, 0, 184),
+        (8, 0.5, 0, 214),  # pigment epithelium
+        (9, 0.0, 0, 115),  # deposits
+        (10, 0.0, -7, 214),  # Bruch's membrane, dimmed later where a deposit bares it
+        (10, 0.0, 0, 128),  # choroid
     ]
 )
 _VITREOUS_GREY = 14.0
@@ -49,17 +56,20 @@ def render(
     depth_px: int,
     vessels_um: Map,
     texture: Map,
+    lesions: Lesions,
     optics: Optics,
     rng: np.random.Generator,
 ) -> Bytes:
-    boundary = _BANDS[:, 0].astype(int)
-    below = rows[np.minimum(boundary + 1, 8)] - rows[boundary]
-    edges = rows[boundary] + below * _BANDS[:, 1, None, None] + _BANDS[:, 2, None, None] / geometry.axial_um
+    tops = rows[7:] - np.array([lesions.fluid_um, lesions.deposit_um]) / geometry.axial_um
+    knots, knot = np.insert(rows, [7, 8], tops, axis=0), _BANDS[:, 0].astype(int)
+    below = knots[np.minimum(knot + 1, len(knots) - 1)] - knots[knot]
+    edges = knots[knot] + below * _BANDS[:, 1, None, None] + _BANDS[:, 2, None, None] / geometry.axial_um
     greys = _BANDS[:, 3] + rng.normal(0, 1, len(_BANDS)) * optics.contrast_spread
     pixels = np.empty((geometry.bscans, depth_px, geometry.ascans), np.uint8)
     depth = np.arange(depth_px, dtype=np.float32)[:, None]
     for b in range(geometry.bscans):
         tissue = _paint(np.maximum.accumulate(edges[:, b]), greys - _VITREOUS_GREY, depth_px)
+        _add_lesions(tissue, rows[:, b], lesions, b, geometry.axial_um)
         tissue *= _choroid((depth - rows[8, b].astype(np.float32)) * geometry.axial_um, geometry, rng)
         tissue = _add_vessels(tissue, (depth - rows[1, b]) * geometry.axial_um, vessels_um[b])
         tissue *= 1 + 0.025 * texture[b]
@@ -84,6 +94,24 @@ def _paint(edges: Floats, greys: Floats, depth_px: int) -> Floats:
     for row in range(1, depth_px):
         steps[row] += steps[row - 1]
     return steps[:depth_px]
+
+
+def _add_lesions(tissue: Floats, rows: Floats, lesions: Lesions, b: int, axial_um: float) -> None:
+    depth = np.arange(len(tissue), dtype=np.float32)[:, None]
+
+    def blend(where: Floats, grey: float, top: Floats, bottom: Floats | float) -> None:
+        at = np.flatnonzero(where > 0.01)
+        inside = np.clip(depth - top[at] + 0.5, 0, 1) - np.clip(depth - (bottom + 0 * top)[at] + 0.5, 0, 1)
+        tissue[:, at] += where[at] * inside * (grey - _VITREOUS_GREY - tissue[:, at])
+
+    ilm, bm = rows[Boundary.ILM], rows[Boundary.BM]
+    for share, inner in zip(lesions.cysts[:, b], (Boundary.IPL_INL, Boundary.OPL_ONL), strict=True):
+        wall = (1 - share) / 2 * (rows[inner + 1] - rows[inner])
+        blend(np.sign(share), 28, rows[inner] + wall, rows[inner + 1] - wall)
+    blend(np.minimum(lesions.deposit_um[b] / 15, 1), 155, bm - 7 / axial_um, bm)
+    blend(lesions.atrophy[b], 175, bm - 7 / axial_um, np.inf)  # the light that the RPE no longer takes
+    blend(lesions.membrane[b], 235, ilm, ilm + 9 / axial_um)
+    blend(lesions.disc[b], 150, rows[Boundary.RNFL_GCL] - 40 / axial_um, np.inf)
 
 
 def _choroid(below_bm_um: Floats, geometry: Geometry, rng: np.random.Generator) -> Floats:

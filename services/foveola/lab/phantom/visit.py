@@ -11,6 +11,7 @@ from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.scan import Eye, Patient, Scan, ScanInfo
 from foveola.lab.phantom.anatomy import Anatomy
 from foveola.lab.phantom.change import Change
+from foveola.lab.phantom.disease import Disease, afflict
 from foveola.lab.phantom.render import Optics, render
 
 SPECTRALIS = Geometry.raster(49, 512, axial_um=3.872, lateral_um=11.6, bscan_step_um=123.7)
@@ -22,12 +23,13 @@ INFO = ScanInfo(
 )
 CENTRED = Affine.identity()
 AVERAGED = Optics()
+HEALTHY = Disease()
 
 
 @dataclass(frozen=True, eq=False)
 class Phantom:
     scan: Scan
-    rows: Rows  # the true surfaces
+    rows: Rows  # the true surfaces; NaN in the optic disc
     fovea_mm: Points  # in the scan's fundus coordinates
 
 
@@ -39,6 +41,7 @@ def phantom_visit(
     depth_px: int = 496,
     pose: Affine = CENTRED,
     changes: Sequence[Change] = (),
+    disease: Disease = HEALTHY,
     optics: Optics = AVERAGED,
     tilt: float = 0.02,
     motion_um: float = 12.0,
@@ -52,7 +55,7 @@ def phantom_visit(
     """
     rng = np.random.default_rng([anatomy.seed, seed])
     points = pose.inverse(geometry.points_mm) * (info.eye.nasal_sign, 1)
-    thickness_um = anatomy.thickness_um(points)
+    thickness_um, lesions = afflict(anatomy.thickness_um(points), points, disease, anatomy.seed)
     for change in changes:
         thickness_um = change.apply(thickness_um, points)
 
@@ -69,7 +72,9 @@ def phantom_visit(
         depth_px=depth_px,
         vessels_um=anatomy.vessels(points),
         texture=anatomy.texture(points),
+        lesions=lesions,
         optics=optics,
         rng=rng,
     )
+    rows[:, lesions.disc > 0.5] = np.nan
     return Phantom(Scan(pixels=pixels, geometry=geometry, info=info), rows, pose(np.zeros(2)))

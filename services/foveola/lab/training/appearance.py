@@ -66,6 +66,10 @@ def _add_lesions(shaped: Shaped, rng: np.random.Generator) -> Floats:
                 reach = np.hypot((rows - centre) / (half * height + 0.1), (columns - a) / radius)
                 cysts = np.maximum(cysts, np.clip((1 - reach) * 6, 0, 1) * (height[a] > 11))
             fill(cysts, grey)
+    if shaped.cyst.any():
+        wall = (1 - shaped.cyst**0.5) * (knots[shape.INL + 1] - knots[shape.INL]) / 2
+        inside = _between(knots[shape.INL] + wall, knots[shape.INL + 1] - wall, depth)
+        fill(inside, rng.uniform(0.02, 0.25))
     if rng.random() < (0.5 if shaped.swollen.any() or lift.any() else 0.03):  # exudates and migrated pigment
         for a in rng.integers(0, width, rng.integers(1, 10)):
             row, size = rng.uniform(knots[shape.INL, a], knots[shape.IS, a] + 1), rng.uniform(0.6, 2)
@@ -115,7 +119,8 @@ def _add_shadows(image: Floats, knots: Floats, rng: np.random.Generator) -> Floa
         dimmed = (
             np.maximum(image - shade, np.minimum(image, 0)) if rng.random() < 0.5 else image * (1 - shade)
         )
-        image = dimmed + shade * rng.uniform(0.01, 0.07) * _grain(rng, image.shape, (0.6, 0.1))
+        floor = rng.uniform(0, 0.2) * (rng.random() < 0.3)
+        image = dimmed + shade * (floor + rng.uniform(0.01, 0.09) * _grain(rng, image.shape, (0.6, 0.1)))
     return image
 
 

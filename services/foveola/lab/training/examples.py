@@ -8,7 +8,8 @@ from scipy import ndimage
 from foveola.domain.arrays import Floats, Mask
 from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.layers import Boundary
-from foveola.lab.phantom import Anatomy, phantom_visit
+from foveola.lab.phantom import Anatomy, Disease, phantom_visit
+from foveola.lab.phantom.disease import random_disease
 from foveola.lab.phantom.render import Optics
 from foveola.lab.tracings import Traced
 from foveola.preprocess.stage import preprocess
@@ -38,21 +39,26 @@ def traced_examples(traced: Traced) -> list[Example]:
     return examples
 
 
-def phantom_examples(eyes: int) -> list[Example]:
-    """Six B-scans of each eye, at several scanners' resolution and speckle. Half pass near the pit."""
+def phantom_examples(eyes: int, *, diseased: bool = False) -> list[Example]:
+    """Six B-scans of each eye, at several scanners' resolution and speckle. Half pass near the pit.
+
+    Diseased eyes are other eyes, and their scans reach into the optic disc.
+    """
     examples = []
-    for seed in range(1000, 1000 + eyes):  # tests and benchmarks use seeds below 1000
+    first, width_mm = (2000, 8.8) if diseased else (1000, 7.0)  # tests and benchmarks use seeds below 1000
+    for seed in range(first, first + eyes):
         rng = np.random.default_rng(seed)
         axial_um, lateral_um = rng.choice([2.0, 3.0, 3.87, 3.87]), rng.choice([6.0, 11.5, 11.5, 15.0])
-        ascans = round(7500 / lateral_um)
+        ascans = round(1000 * width_mm / lateral_um)
         y_mm = np.concatenate([rng.normal(0, 0.2) + np.array([-0.2, 0, 0.2]), rng.uniform(-3.3, 3.3, 3)])
-        starts = np.stack([np.full(6, -3.75), np.round(y_mm, 1) + np.arange(6) * 0.01], axis=-1)
+        starts = np.stack([np.full(6, -width_mm / 2), np.round(y_mm, 1) + np.arange(6) * 0.01], axis=-1)
         optics = Optics(speckle=rng.uniform(6, 30), axial_blur_um=rng.uniform(2.5, 6), contrast_spread=8)
         phantom = phantom_visit(
             Anatomy(seed),
             geometry=Geometry(axial_um=axial_um, lateral_um=lateral_um, ascans=ascans, starts_mm=starts),
-            depth_px=round(1500 / axial_um),
+            depth_px=round(1900 / axial_um),
             pose=Affine.similarity(rotation_deg=rng.normal(0, 15)),
+            disease=random_disease(rng) if diseased else Disease(),
             optics=optics,
         )
         pixels, rows = phantom.scan.pixels, phantom.rows

@@ -14,7 +14,7 @@ from foveola.model.network import BoundaryNet
 
 BATCH = 8
 CROP_PX, TALL_CROP_PX = (128, 96), (208, 64)
-TALL_SHARE = 0.15  # of batches, all diseased
+TALL_SHARE = 0.2  # of batches, all diseased
 ILL_SHARE = 0.25  # of the other examples
 TARGET_SD_PX = 0.8
 L1_WEIGHT = 0.3

@@ -1,9 +1,10 @@
 """The data and the schedule behind the shipped network.
 
-Only sets whose terms allow it are read: Miami (Tian et al. 2015) and RFSW (Wang et al. 2023).
+Only sets whose terms allow it are read: Miami (Tian et al. 2015), RFSW (Wang et al. 2023),
+OCTDL (Kulyabin et al. 2024) and that of Kermany et al. (2018).
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,11 +12,13 @@ import numpy as np
 import torch
 
 from foveola.domain.layers import Boundary
+from foveola.ingest.image import read_image
 from foveola.ingest.stage import read_scan
 from foveola.lab.record import fingerprints
-from foveola.lab.tracings import Traced, read_heidelberg_lines, read_traced
+from foveola.lab.tracings import IMAGE_SUFFIXES, Traced, read_heidelberg_lines, read_traced
 from foveola.lab.training.examples import Example, phantom_examples, traced_examples
 from foveola.lab.training.network import Source, train
+from foveola.lab.training.teacher import harmonise, self_labelled
 from foveola.model.network import BoundaryNet
 
 # Subjects 1 and 8 are one eye, so they stay together.
@@ -26,13 +29,15 @@ FOLDS = (
     ("subject07", "subject10"),
 )
 RFSW_LINES = {"ILM": Boundary.ILM, "INL": Boundary.INL_OPL, "BM": Boundary.BM}  # expert-corrected
-# Experts draw the same edge at slightly different heights. These are the rows by which each set's lines lie
-# below the steepest point of the ILM's and BM's edges in its own images (for INL-OPL, below Miami's line).
-# Training removes them, so that all sets and the phantom teach one definition of total thickness.
-MIAMI_DEEPER_PX = np.array([-0.15, 0, 0, 0, 0, 0, 0, 0, 0.4], np.float32)[:, None, None]
-RFSW_DEEPER_PX = np.array([1.2, 0, 0, 0.4, 0, 0, 0, 0, 0.9], np.float32)[:, None, None]
-PHANTOM_EYES = 60
-PRETRAIN_STEPS, FINISH_STEPS = 2500, 4500
+# Experts and scanners draw the same edge at different heights. These are the rows by which each set's lines
+# lie below ours. Training removes them, so that both sets teach one definition of total thickness. It lies
+# between the Miami expert's and that of a Spectralis, which reads 2 rows thinner (docs/model.md).
+MIAMI_DEEPER_PX = np.array([-0.6, 0, 0, 0, 0, 0, 0, 0, 0.35], np.float32)[:, None, None]
+RFSW_DEEPER_PX = np.array([0.7, 0, 0, 0.4, 0, 0, 0, 0, 0.85], np.float32)[:, None, None]
+# Axial and lateral µm. The single B-scans do not record theirs, so these are estimates.
+UNLABELLED = {"rfsw-rp/visit2": (3.87, 11.6), "bscans/kermany": (3.87, 11.5), "bscans/octdl": (4.3, 9.0)}
+PHANTOM_EYES = 50  # healthy, and as many diseased
+PRETRAIN_STEPS, TEACHER_STEPS, STUDENT_STEPS = 3500, 1000, 3200
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Corpus:
     miami: dict[str, list[Example]]
     rfsw: list[Example]
     phantom: list[Example]
+    diseased: list[Example]  # phantoms too
+    unlabelled: list[Traced]  # one B-scan each
     seen: frozenset[str]  # the fingerprints of the real B-scans
 
     def miami_without(self, subjects: Collection[str]) -> list[Example]:
@@ -62,15 +69,31 @@ def read_corpus(data: Path) -> Corpus:
     )
     subjects = read_miami(data)
     miami = {one.name: traced_examples(replace(one, rows=one.rows - MIAMI_DEEPER_PX)) for one in subjects}
-    seen = fingerprints(one.pixels for one in (*subjects, rfsw))
-    return Corpus(miami, traced_examples(rfsw), phantom_examples(PHANTOM_EYES), seen)
+    unlabelled = list(_read_unlabelled(data))
+    return Corpus(
+        miami=miami,
+        rfsw=traced_examples(rfsw),
+        phantom=phantom_examples(PHANTOM_EYES),
+        diseased=phantom_examples(PHANTOM_EYES, diseased=True),
+        unlabelled=unlabelled,
+        seen=fingerprints(one.pixels for one in (*subjects, rfsw, *unlabelled)),
+    )
+
+
+def _read_unlabelled(data: Path) -> Iterator[Traced]:
+    for folder, (axial_um, lateral_um) in UNLABELLED.items():
+        paths = sorted(path for path in (data / folder).iterdir() if path.suffix in IMAGE_SUFFIXES)
+        for path in paths[:: 1 + len(paths) // 40]:  # so that one dense volume does not outweigh the rest
+            pixels = read_image(path)[None]
+            rows = np.full((len(Boundary), 1, pixels.shape[2]), np.nan)
+            yield Traced(name=path.name, pixels=pixels, rows=rows, axial_um=axial_um, lateral_um=lateral_um)
 
 
 def pretrain(corpus: Corpus, *, device: torch.device, on_step: Callable[[float], None]) -> BoundaryNet:
     """A start that has seen no Miami eye, so that every fold can share it."""
     torch.manual_seed(0)
     net = BoundaryNet()
-    sources = [Source(corpus.phantom, 0.85), Source(corpus.rfsw, 0.15)]
+    sources = [Source(corpus.phantom, 0.5), Source(corpus.diseased, 0.33), Source(corpus.rfsw, 0.17)]
     train(net, sources, steps=PRETRAIN_STEPS, rate=5e-3, seed=0, device=device, on_step=on_step)
     return net
 
@@ -83,9 +106,14 @@ def finish(
     device: torch.device,
     on_step: Callable[[float], None],
 ) -> None:
+    """Learn from Miami, label the unlabelled scans with that, and learn from all."""
+    miami = harmonise([own for name, own in corpus.miami.items() if name not in leave_out], net)
     sources = [
-        Source(corpus.miami_without(leave_out), 0.74),
-        Source(corpus.phantom, 0.14),
-        Source(corpus.rfsw, 0.12),
+        Source(miami, 0.7),
+        Source(corpus.phantom, 0.06),
+        Source(corpus.diseased, 0.06),
+        Source(corpus.rfsw, 0.08),
     ]
-    train(net, sources, steps=FINISH_STEPS, rate=4e-3, seed=1, device=device, on_step=on_step)
+    train(net, sources, steps=TEACHER_STEPS, rate=4e-3, seed=1, device=device, on_step=on_step)
+    sources.append(Source(list(self_labelled(corpus.unlabelled, net, device)), 0.1))
+    train(net, sources, steps=STUDENT_STEPS, rate=3.5e-3, seed=2, device=device, on_step=on_step)

@@ -16,6 +16,7 @@ from foveola.lab.warp import warp_depth
 # The nine boundaries and three more knots cut an A-scan into these bands.
 RNFL, GCIPL, INL, OPL, ONL, IS, OS, FLUID, TIPS, RPE, DEPOSIT = range(11)
 BOUNDARY_KNOTS = [0, 1, 2, 3, 4, 5, 6, 8, 11]
+DISEASED_PX = 28  # from IS-OS to BM: an example with more has lesions of its own
 SPREAD = np.array([0.3, 0.22, 0.18, 0.18, 0.2, 0.1, 0.1, 0, 0.15, 0.1, 0])  # SD of ln(thickness factor)
 
 
@@ -25,6 +26,7 @@ class Shaped:
     knots: Floats  # (12, A-scan)
     known: Mask  # (boundary, A-scan)
     swollen: Floats  # (A-scan,): 0 to 1, where cysts belong
+    cyst: Floats  # (A-scan,): the share of the INL that one large cyst fills
     bare: Floats  # (A-scan,): 0 to 1, where the RPE is lost and more light reaches the choroid
 
     @property
@@ -42,12 +44,11 @@ def reshape(example: Example, shape: tuple[int, int], rng: np.random.Generator, 
     for band, spread in zip(bands, SPREAD, strict=True):
         band *= np.exp(vigour * spread * (rng.normal() + 0.5 * smooth_noise(rng, width, 18)))
 
-    swollen: Floats = np.zeros(width)
-    bare: Floats = np.zeros(width)
+    swollen, cyst, bare = np.zeros((3, width))
     if rng.random() < 0.08:
         bands[[RNFL, GCIPL]] *= rng.uniform(0.35, 0.8, (2, 1))
-    if ill and known[Boundary.IS_OS].any():
-        swollen, bare = _add_disease(bands, rng, room_px=depth - 110)
+    if ill and known[Boundary.IS_OS].any() and bands[OS:].sum(axis=0).max() < DISEASED_PX:
+        swollen, cyst, bare = _add_disease(bands, rng, room_px=depth - 110)
 
     floor = rng.uniform(0, 1) ** 3 * (
         5 * smooth_noise(rng, width, 35) + rng.normal(0, 9) * np.linspace(-1, 1, width)
@@ -57,7 +58,7 @@ def reshape(example: Example, shape: tuple[int, int], rng: np.random.Generator, 
     heights = np.concatenate([np.cumsum(bands[::-1], axis=0)[::-1], np.zeros((1, width))])
     knots = floor - heights
     knots += rng.uniform(6 - knots.min(), max(depth - 14, 6 - knots.min()))
-    return Shaped(warp_depth(image, source, knots, depth), knots, known, swollen, bare)
+    return Shaped(warp_depth(image, source, knots, depth), knots, known, swollen, cyst, bare)
 
 
 def smooth_noise(rng: np.random.Generator, width: int, scale_px: float) -> Floats:
@@ -80,15 +81,20 @@ def _window(example: Example, width: int, rng: np.random.Generator) -> tuple[Flo
     return example.image[:, columns], example.rows[:, columns], example.known[:, columns]
 
 
-def _add_disease(bands: Floats, rng: np.random.Generator, *, room_px: float) -> tuple[Floats, Floats]:
+def _add_disease(bands: Floats, rng: np.random.Generator, *, room_px: float) -> tuple[Floats, Floats, Floats]:
     width = bands.shape[1]
-    swollen: Floats = np.zeros(width)
-    bare: Floats = np.zeros(width)
+    swollen, cyst, bare = np.zeros((3, width))
     tall = room_px > 40
     if rng.random() < (0.75 if tall else 0.15):  # edema
         swollen = bump(rng, width, rng.uniform(15, 60), power=rng.uniform(1.3, 2.5))
         shares = rng.dirichlet([0.25, 0.7, 0.15, 1.2])
         bands[[GCIPL, INL, OPL, ONL]] += np.outer(shares, swollen) * rng.uniform(0.25, 1) * room_px
+        if rng.random() < 0.45:  # one large cyst, which pushes the OPL down into the swollen ONL
+            centre = np.argmax(swollen) + rng.normal(0, 5)
+            cyst = np.sqrt(np.maximum(1 - ((np.arange(width) - centre) / rng.uniform(5, 18)) ** 2, 0))
+            taken = bands[[GCIPL, OPL, ONL]] * cyst * rng.uniform(0.4, 0.9, (3, 1))
+            bands[[GCIPL, OPL, ONL]] -= taken
+            bands[INL] += taken.sum(axis=0)
     if rng.random() < 0.15:  # subretinal fluid
         dome = np.maximum(bump(rng, width, rng.uniform(12, 45)) - 0.25, 0)
         bands[FLUID] += dome * rng.uniform(0.2, 1) * room_px
@@ -109,4 +115,4 @@ def _add_disease(bands: Floats, rng: np.random.Generator, *, room_px: float) -> 
         if rng.random() < 0.25:
             bare = loss**4
             bands[RPE] *= 1 - 0.65 * bare
-    return swollen, bare
+    return swollen, cyst, bare

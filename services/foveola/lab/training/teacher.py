@@ -1,0 +1,74 @@
+"""What a network that has learned something can add to its own training data."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from foveola.domain.arrays import Floats
+from foveola.domain.errors import RefusedError
+from foveola.domain.options import Method
+from foveola.domain.resample import resample_columns
+from foveola.lab.tracings import Traced
+from foveola.lab.training.examples import Example, traced_examples
+from foveola.model.network import BoundaryNet, scorer
+from foveola.model.stage import Model
+from foveola.pipeline import segment_alone
+
+LAGS_PX = np.arange(-3, 3.1, 0.25)
+MIN_CONFIDENCE = 0.85  # over `STRETCH_PX`, for a line to be learned from
+STRETCH_PX = 9
+
+
+def harmonise(subjects: Sequence[Sequence[Example]], net: BoundaryNet) -> list[Example]:
+    """Take each subject's habits of tracing out, against a network that has seen none of them.
+
+    A subject's lines lag behind the image by up to 50 µm, and lie up to a row higher or lower than the
+    others'. A network would learn to recognise the eye, and guess those habits for a new one.
+    """
+    lags, offsets = zip(*(_habits(examples, net) for examples in subjects), strict=True)
+    usual = np.mean(offsets, axis=0)
+    return [
+        replace(one, rows=np.maximum.accumulate(_shifted(one.rows, lag) - (offset - usual)[:, None]))
+        for examples, lag, offset in zip(subjects, lags, offsets, strict=True)
+        for one in examples
+    ]
+
+
+def self_labelled(unlabelled: Sequence[Traced], net: BoundaryNet, device: torch.device) -> Iterator[Example]:
+    """Model-labelled examples: the lines of the whole chain, known only where it is confident."""
+    model = Model(Method.NETWORK, "teacher", scorer(net.state_dict(), device))
+    for one in unlabelled:
+        with suppress(RefusedError):
+            surfaces = segment_alone(one.pixels, one.bscan_geometry, model).surfaces
+            (example,) = traced_examples(replace(one, rows=surfaces.rows))
+            confidence = resample_columns(surfaces.confidence[:, 0], example.known.shape[1])
+            sure = ndimage.minimum_filter1d(confidence, STRETCH_PX) > MIN_CONFIDENCE
+            yield replace(example, known=example.known & sure)
+
+
+def _habits(examples: Sequence[Example], net: BoundaryNet) -> tuple[float, Floats]:
+    """The lag that best fits a subject's lines to the network's, and each boundary's offset then."""
+    lines = np.concatenate([_lines(one, net) for one in examples], axis=1)
+
+    def fit(lag: float) -> tuple[float, float, Floats]:
+        gaps = np.concatenate([_shifted(one.rows, lag) for one in examples], axis=1) - lines
+        offsets = np.median(gaps, axis=1)
+        return float(np.minimum(np.abs(gaps - offsets[:, None]), 3).mean()), lag, offsets
+
+    return min(map(fit, LAGS_PX))[1:]
+
+
+def _lines(example: Example, net: BoundaryNet) -> Floats:
+    image = torch.from_numpy(example.image)[None, None].to(next(net.parameters()).device)
+    with torch.no_grad():
+        probability = net.eval()(image)[0].softmax(dim=1).cpu().numpy()
+    return np.asarray(np.arange(len(example.image)) @ probability)
+
+
+def _shifted(rows: Floats, lag_px: float) -> Floats:
+    columns = np.arange(rows.shape[1])
+    return np.array([np.interp(columns + lag_px, columns, line) for line in rows])
