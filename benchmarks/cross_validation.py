@@ -1,4 +1,4 @@
-"""The network on Miami eyes that it was not trained on. Trains four networks unless they are in the folder."""
+"""The network on Miami eyes that it was not trained on. Trains four networks, unless it has before."""
 
 import os
 import sys

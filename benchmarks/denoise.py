@@ -18,6 +18,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from foveola.domain.chunks import map_chunks
 from foveola.domain.denoise import denoise, in_chunks
 from foveola.domain.geometry import Geometry
 from foveola.domain.layers import Boundary
@@ -81,8 +82,7 @@ def speed() -> None:
             oracle.inverse(oracle.forward(bscan, nlevels=LEVELS))
 
     def ours() -> None:
-        for chunk in in_chunks(torch.from_numpy(volume)):
-            inverse(forward(chunk, levels=LEVELS))
+        map_chunks(lambda chunk: inverse(forward(chunk, levels=LEVELS)), in_chunks(torch.from_numpy(volume)))
 
     baseline = min(seconds(theirs) for _ in range(3))
     print(f"\n| 49 × 496 × 512, {torch.get_num_threads()} threads | Seconds | Times as fast |")

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from foveola.domain.layers import Layer
+from foveola.domain.options import Temporal
 from foveola.domain.regions import Region
 from foveola.lab import trend_simulation as sim
 from foveola.report.trends import Pattern, analyze_trends
@@ -89,7 +90,7 @@ def print_speed() -> None:
         eye = sim.simulate(sim.Scenario(days=20, course=course), np.random.default_rng(0))
         start = time.process_time()
         for _ in range(50):
-            analyze_trends(*eye, temporal="preserve")
+            analyze_trends(*eye, temporal=Temporal.PRESERVE)
         print(f"20 visits, {name}: {(time.process_time() - start) / 50 * 1000:.1f} ms of CPU time")
 
 

@@ -42,7 +42,7 @@ def test_a_clean_phantom_is_good():
     ("flag", "spoiled"),
     [
         (Flag.LOW_SIGNAL, lambda: scan(optics=Optics(speckle=50))),
-        (Flag.CLIPPED, lambda: replace(scan(), pixels=scan().pixels[:, 200:])),
+        (Flag.CLIPPED, lambda: replace(scan(), pixels=scan(tilt=0.1).pixels[:, 165:])),
         (Flag.BLANK_BSCANS, lambda: shaded(np.broadcast_to(np.arange(25)[:, None] != 9, (25, 256)))),
         (Flag.MISSING_RETINA, lambda: shaded(DISTANCE_MM > 0.6)),
         (Flag.UNEVEN_ILLUMINATION, lambda: shaded(np.where(DISTANCE_MM > 0.8, 1, 0.35))),

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from foveola.domain.chunks import map_chunks
 from foveola.domain.wavelet import DEPTH, WIDTH, forward, inverse
 
 LEVELS = 4
@@ -27,14 +28,15 @@ def denoise(images: Tensor, *, levels: int = LEVELS) -> Tensor:
 
     The values may have any scale. Structures wider than about 2^levels pixels are left as they are.
     """
-    chunks = in_chunks(images.detach())
-    return torch.cat([_denoise(chunk.float(), levels) for chunk in chunks]) if len(images) else images.float()
+    if not len(images):
+        return images.float()
+    return torch.cat(map_chunks(lambda chunk: _denoise(chunk.float(), levels), in_chunks(images)))
 
 
 def in_chunks(images: Tensor) -> tuple[Tensor, ...]:
     """Split a batch into the pieces that its device transforms fastest."""
     pixels = CPU_CHUNK_PIXELS if images.device.type == "cpu" else GPU_CHUNK_PIXELS
-    return images.split(max(pixels // (images.shape[1] * images.shape[2]), 1))
+    return torch.split(images, max(pixels // (images.shape[1] * images.shape[2]), 1))
 
 
 def _denoise(images: Tensor, levels: int) -> Tensor:
@@ -65,7 +67,9 @@ def _gain(snr: Tensor, parent: Tensor | None) -> Tensor:
     signal = _window_mean(snr).sub_(1).clamp_(min=TINY)
     joint = snr + TINY**0.5
     if parent is not None:
-        joint.unflatten(DEPTH, (-1, 2)).add_(torch.stack([parent, parent], -1).flatten(-2)[..., None, :])
+        torch.unflatten(joint, DEPTH, (-1, 2)).add_(
+            torch.stack([parent, parent], -1).flatten(-2)[..., None, :]
+        )
     return signal.mul_(joint).rsqrt_().mul_(-STRENGTH).add_(1).clamp_(min=0)
 
 

@@ -202,7 +202,8 @@ def _mirror(values: Tensor, axis: int, after: int) -> Tensor:
 
 def _row_trees(quadrant: Tensor) -> tuple[Tensor, ...]:
     """The even and the odd rows, with the two trees along each row as real and imaginary parts."""
-    return torch.view_as_complex(quadrant.unflatten(WIDTH, (-1, 2))).unflatten(DEPTH, (-1, 2)).unbind(DEPTH)
+    pairs = torch.view_as_complex(torch.unflatten(quadrant, WIDTH, (-1, 2)))
+    return torch.unflatten(pairs, DEPTH, (-1, 2)).unbind(DEPTH)
 
 
 def _to_complex(quadrants: Sequence[Tensor]) -> Tensor:

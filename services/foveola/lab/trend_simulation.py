@@ -12,6 +12,7 @@ import numpy as np
 
 from foveola.domain.arrays import Floats
 from foveola.domain.layers import Layer
+from foveola.domain.options import Temporal
 from foveola.domain.regions import Region
 from foveola.report.trends import Trends, analyze_trends, noise_floor
 from foveola.report.trends.noise import JOINT_EFFECTS
@@ -61,7 +62,7 @@ STABLE = linear(0.0)
 class Scenario:
     days: int  # of visits, 3 to 9 months apart at random
     course: Course = STABLE
-    temporal: str = "preserve"
+    temporal: Temporal = Temporal.PRESERVE
     repeat_chance: float = 0.0  # that a day has two or three scans
     noise: float = 1.0  # in floors
     region_correlation: float = 0.0  # between the errors of a layer's regions
@@ -86,9 +87,9 @@ def simulate(scenario: Scenario, rng: np.random.Generator) -> tuple[list[datetim
     carried = JOINT_EFFECTS[scenario.temporal].correlation
     for visit in range(1, len(day)):
         of_scan[visit] = carried * of_scan[visit - 1] + np.sqrt(1 - carried**2) * of_scan[visit]
-    if scenario.temporal == "paper":
+    if scenario.temporal is Temporal.PAPER:
         on_the_day = PAPER_KEEPS * on_the_day + (1 - PAPER_KEEPS) * on_the_day.mean(axis=0)
-    joint = on_the_day + of_scan + floaters * (1 if scenario.temporal == "off" else FLOATER_KEPT)
+    joint = on_the_day + of_scan + floaters * (1 if scenario.temporal is Temporal.OFF else FLOATER_KEPT)
 
     level_um = rng.uniform(30, 300, _SAME_DAY_UM.shape)
     return acquired, level_um + joint, level_um + single

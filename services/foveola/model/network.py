@@ -8,11 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
+from foveola.domain.chunks import map_chunks
 from foveola.domain.flat import FlatScan
 from foveola.domain.layers import Boundary
 
 WIDTHS = (16, 24, 32, 48, 64)  # channels at each level
-CPU_BATCH, CUDA_BATCH = 2, 32  # B-scans; on a CPU a small batch stays in the cache
+GROUP, CPU_BATCH = 32, 1  # B-scans at a time; on a CPU a small batch stays in the cache
 
 
 class Conv(nn.Sequential):
@@ -73,9 +74,8 @@ def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatSc
     net = net.frozen().to(device)
 
     def score(flat: FlatScan) -> Iterator[Tensor]:
-        for images in torch.from_numpy(flat.pixels[:, None]).split(
-            CUDA_BATCH if device.type == "cuda" else CPU_BATCH
-        ):
-            yield net(images.to(device, memory_format=torch.channels_last))
+        for images in torch.split(torch.from_numpy(flat.pixels[:, None]), GROUP):
+            group = images.to(device, memory_format=torch.channels_last)
+            yield from map_chunks(net, torch.split(group, CPU_BATCH if device.type == "cpu" else GROUP))
 
     return score

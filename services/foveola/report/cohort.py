@@ -50,7 +50,7 @@ class Moments:
     @property
     def sd(self) -> Floats:
         squares = np.maximum(self._sums[2] - self.count * self.mean**2, 0)
-        return np.sqrt(squares / np.where(self.count > 1, self.count - 1, np.nan))
+        return np.asarray(np.sqrt(squares / np.where(self.count > 1, self.count - 1, np.nan)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,9 @@ class Cohort:
 
 def _rates(days: Floats, values_um: Floats) -> Floats:
     """The least-squares slope along the first axis. NaN where the known values span under six months."""
-    when = np.ma.array(np.broadcast_to(days, values_um.T.shape).T, mask=np.isnan(values_um), dtype=float)
+    when: np.ma.MaskedArray = np.ma.array(
+        np.broadcast_to(days, values_um.T.shape).T, mask=np.isnan(values_um), dtype=float
+    )
     around = when - when.mean(axis=0)
     slope = (around * np.nan_to_num(values_um)).sum(axis=0) / (around**2).sum(axis=0) * DAYS_A_YEAR
     span_days = (when.max(axis=0) - when.min(axis=0)).filled(0)

@@ -45,4 +45,4 @@ class Scale:
         levels = np.linspace(0, len(stops) - 1, 256)
         table = np.stack([np.interp(levels, np.arange(len(stops)), channel) for channel in stops.T], axis=-1)
         share = np.clip((np.nan_to_num(values) - self.low) / (self.high - self.low), 0, 1)
-        return table.round().astype(np.uint8).take(np.rint(share * 255).astype(np.intp), axis=0)
+        return np.asarray(table.round().astype(np.uint8).take(np.rint(share * 255).astype(np.intp), axis=0))

@@ -6,6 +6,7 @@ visits together. Maps are on this visit's grid.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,9 +44,9 @@ class Weakness:
     layers: Floats  # (8, B-scan, A-scan), 0 to 1
     confidence: Floats  # (9, B-scan, A-scan), smoothed
 
-    @property
+    @cached_property
     def trust(self) -> Map:
-        return np.asarray(1 - self.layers.mean(axis=0)) ** 2
+        return np.asarray((1 - self.layers.mean(axis=0)) ** 2)
 
 
 def find_weakness(views: Sequence[View], smooth: Smoother) -> list[Weakness]:

@@ -60,7 +60,7 @@ def thickest(guess: Ints, axial_um: float) -> Ints:
 
 def in_order(rows: Floats) -> Floats:
     """Undo crossings along the first axis, by moving the surfaces that cross equally far."""
-    return np.asarray(np.maximum.accumulate(rows) + np.minimum.accumulate(rows[::-1])[::-1]) / 2
+    return np.asarray((np.maximum.accumulate(rows) + np.minimum.accumulate(rows[::-1])[::-1]) / 2)
 
 
 def by_site(rows: Floats | Ints) -> Ints:

@@ -27,4 +27,4 @@ def henle_um(
         trade_um = np.minimum(opl_um, -onl_um)
         share = ramp(trade_um - np.abs(opl_um + onl_um) / 2, TRADE_UM) * other.seen * (weak.shade < 0.5)
         most_um = np.maximum(most_um, share * trade_um)
-    return np.minimum(most_um, thickness_um[OPL])
+    return np.asarray(np.minimum(most_um, thickness_um[OPL]))

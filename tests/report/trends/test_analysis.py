@@ -146,7 +146,7 @@ def test_a_swelling_of_every_layer_does_not_pass_for_noise_and_gives_one_flag_a_
 def test_a_visit_that_borrowed_from_the_others_counts_for_less():
     joint, single = thickness(np.zeros(3)), thickness([0, 0, 10])
     clean, weak = (
-        analyze_trends(times([0, 200, 400]), joint, alone, temporal="preserve")[ANNULUS]
+        analyze_trends(times([0, 200, 400]), joint, alone, temporal=Temporal.PRESERVE)[ANNULUS]
         for alone in (joint, single)
     )
     assert weak.slope.um_per_year == pytest.approx(0, abs=1e-9)

@@ -48,7 +48,7 @@ def afflict(thickness_um: Floats, points_mm: Points, disease: Disease, seed: int
     cysts = np.zeros((2, *swollen.shape))
     for cyst in range(60 if disease.edema_um else 0):
         at_mm = rng.normal(0, 0.6, 2)
-        radius_mm = rng.uniform(0.3, 1) * 0.3 * np.exp(-at_mm @ at_mm / 1.5)
+        radius_mm = float(rng.uniform(0.3, 1) * 0.3 * np.exp(-at_mm @ at_mm / 1.5))
         cysts[cyst % 2] = np.maximum(cysts[cyst % 2], 0.85 * np.sqrt(dome(at_mm, radius_mm)))
 
     fluid_um = disease.fluid_um * dome(rng.normal(0, 0.2, 2), rng.uniform(0.8, 1.6)) ** 1.3

@@ -125,7 +125,7 @@ def _add_shadows(image: Floats, knots: Floats, rng: np.random.Generator) -> Floa
 
 
 def _raise_noise_floor(image: Floats, rng: np.random.Generator) -> Floats:
-    """A weak signal, as through a cataract. Speckle adds to the intensity, which is the grey's fourth power."""
+    """A weak signal, as through a cataract. Speckle adds to the intensity, the grey's fourth power."""
     floor = 10 ** (-rng.triangular(10.5, 12, 24) / 10)
     fields = _grain(rng, (2, 2, *image.shape), (0, 0, rng.uniform(0.3, 0.9), 0))  # two A-scans make a pixel
     speckle = floor * (fields**2).mean(axis=1)

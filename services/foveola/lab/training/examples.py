@@ -16,6 +16,7 @@ from foveola.preprocess.stage import preprocess
 
 MARGIN_UM = 150.0  # room for augmentation to move the retina
 USUAL_SHARE = np.array([0, 0.12, 0.35, 0.45, 0.54, 0.72, 0.79, 0.87, 1])  # of the way from the ILM to BM
+USUAL_DEPTH_PX = 80
 ELM_ABOVE_IS_OS_PX = np.arange(1.0, 11.0, 0.25)
 ELM_MIN_RIDGE = 0.02  # height of the ridge over its flanks, as a share of the brightest band
 
@@ -89,4 +90,5 @@ def _complete(rows: Floats) -> Floats:
     traced = np.flatnonzero(np.isfinite(rows).any(axis=1))
     lines = np.array([np.interp(columns, columns[np.isfinite(r)], r[np.isfinite(r)]) for r in rows[traced]])
     complete = np.array([np.interp(USUAL_SHARE, USUAL_SHARE[traced], line) for line in lines.T]).T
-    return np.maximum.accumulate(complete)
+    beyond = USUAL_SHARE - USUAL_SHARE.clip(USUAL_SHARE[traced[0]], USUAL_SHARE[traced[-1]])
+    return np.asarray(np.maximum.accumulate(complete) + USUAL_DEPTH_PX * beyond[:, None])

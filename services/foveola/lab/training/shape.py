@@ -44,7 +44,7 @@ def reshape(example: Example, shape: tuple[int, int], rng: np.random.Generator, 
     for band, spread in zip(bands, SPREAD, strict=True):
         band *= np.exp(vigour * spread * (rng.normal() + 0.5 * smooth_noise(rng, width, 18)))
 
-    swollen, cyst, bare = np.zeros((3, width))
+    swollen, cyst, bare = _nowhere(width)
     if rng.random() < 0.08:
         bands[[RNFL, GCIPL]] *= rng.uniform(0.35, 0.8, (2, 1))
     if ill and known[Boundary.IS_OS].any() and bands[OS:].sum(axis=0).max() < DISEASED_PX:
@@ -72,6 +72,10 @@ def bump(rng: np.random.Generator, width: int, radius_px: float, *, power: float
     return np.asarray(np.exp(-(np.abs((np.arange(width) - rng.uniform(0, width)) / radius_px) ** power)))
 
 
+def _nowhere(width: int) -> list[Floats]:
+    return list(np.zeros((3, width)))
+
+
 def _window(example: Example, width: int, rng: np.random.Generator) -> tuple[Floats, Floats, Mask]:
     total = example.image.shape[1]
     step = min(np.exp(rng.normal(0, 0.13)), (total - 1) / width)
@@ -83,7 +87,7 @@ def _window(example: Example, width: int, rng: np.random.Generator) -> tuple[Flo
 
 def _add_disease(bands: Floats, rng: np.random.Generator, *, room_px: float) -> tuple[Floats, Floats, Floats]:
     width = bands.shape[1]
-    swollen, cyst, bare = np.zeros((3, width))
+    swollen, cyst, bare = _nowhere(width)
     tall = room_px > 40
     if rng.random() < (0.75 if tall else 0.15):  # edema
         swollen = bump(rng, width, rng.uniform(15, 60), power=rng.uniform(1.3, 2.5))

@@ -27,7 +27,7 @@ def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatSc
         def logits(b: int) -> Floats:
             ilm, _, rpe_end = flat.initial[:, b]
             votes = forest.votes(describe(flat.pixels[b], ilm, rpe_end))
-            return SHARPNESS * np.log(votes + DOUBT)
+            return np.asarray(SHARPNESS * np.log(votes + DOUBT))
 
         bscans = range(len(flat.pixels))
         for start in bscans[::BATCH]:

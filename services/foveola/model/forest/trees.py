@@ -61,7 +61,7 @@ class Forest:
                 total *= total >= SCREEN_VOTES
                 pixels = pixels[total > 0]
             _add_votes(total, pixels, planes, *(array[SCREEN_TREES:] for array in trees))
-        return sums.reshape(-1, *features.shape) / self.child.shape[1]
+        return np.asarray(sums.reshape(-1, *features.shape) / self.child.shape[1])
 
 
 @jit

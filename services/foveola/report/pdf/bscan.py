@@ -46,7 +46,7 @@ def draw_bscan(sheet: Sheet, visit: Visit, result: VisitResult) -> None:
 
     if 0 <= share <= 1:
         sheet.text(box.middle + step * (share - 0.5) * box.width, box.top + 7, "▼", LABEL, align=Align.CENTER)
-    first, last = "IS" if axis else "TN"[:: visit.scan.info.eye.nasal_sign]
+    first, last = ["I", "S"] if axis else ["T", "N"][:: visit.scan.info.eye.nasal_sign]
     sheet.text(box.left + 4, box.top + 10, first, LABEL)
     sheet.text(box.right - 4, box.top + 10, last, LABEL, align=Align.RIGHT)
     x, y = box.left + 6, box.bottom - 6

@@ -97,7 +97,7 @@ def fundus_picture(rgb: Bytes, seen: Mask, eye: Eye, *, side_px: int = PICTURE_P
 
 
 def draw_compass(sheet: Sheet, box: Box, eye: Eye) -> None:
-    left, right = "TN"[:: eye.nasal_sign]
+    left, right = ["T", "N"][:: eye.nasal_sign]
     level = box.top + box.height / 2 + 2.5
     for x, y, letter in (
         (box.middle, box.top - 2.5, "S"),

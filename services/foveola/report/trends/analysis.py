@@ -7,6 +7,7 @@ import numpy as np
 
 from foveola.domain.arrays import Floats, Ints
 from foveola.domain.layers import Layer
+from foveola.domain.options import Temporal
 from foveola.domain.regions import Region
 from foveola.report.trends.fit import DAYS_A_YEAR, Fit, fit_shapes
 from foveola.report.trends.headlines import find_headlines
@@ -20,7 +21,7 @@ MIN_SPAN_DAYS = 181  # the shortest six calendar months
 
 
 def analyze_trends(
-    acquired: Sequence[datetime], joint_um: Floats, single_um: Floats, *, temporal: str
+    acquired: Sequence[datetime], joint_um: Floats, single_um: Floats, *, temporal: Temporal
 ) -> Trends:
     """Slopes, changes from baseline, patterns and headline flags. See the package's docstring."""
     _check(acquired, joint_um, single_um)

@@ -11,6 +11,7 @@ import numpy as np
 
 from foveola.domain.arrays import Floats, Ints
 from foveola.domain.layers import Layer
+from foveola.domain.options import Temporal
 from foveola.domain.regions import Region
 
 MEASURES = tuple(product(Layer, Region))
@@ -37,9 +38,9 @@ class JointEffect:
 
 
 JOINT_EFFECTS = {  # by the value of `Temporal`; the correlations are assumed
-    "off": JointEffect(correlation=0.0, shrinks_change=False),
-    "paper": JointEffect(correlation=0.5, shrinks_change=True),
-    "preserve": JointEffect(correlation=0.1, shrinks_change=False),
+    Temporal.OFF: JointEffect(correlation=0.0, shrinks_change=False),
+    Temporal.PAPER: JointEffect(correlation=0.5, shrinks_change=True),
+    Temporal.PRESERVE: JointEffect(correlation=0.1, shrinks_change=False),
 }
 
 
