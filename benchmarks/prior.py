@@ -60,7 +60,7 @@ def loose(subject: Traced) -> Iterator[Case]:
 def shaded(case: Case, shadow: str, rng: np.random.Generator, *, reach_mm: float) -> Case:
     """A shadow 1 to 2.4 mm wide, within `reach_mm` of the middle. Only the points under it are judged."""
     light, noise, fibres_lit = SHADOWS[shadow]
-    scan, at_mm = case.scan, case.scan.geometry.center_mm + (rng.uniform(-reach_mm, reach_mm), 0)
+    scan, at_mm = case.scan, case.scan.geometry.center_mm + np.array([rng.uniform(-reach_mm, reach_mm), 0])
     depth = np.exp(-((np.linalg.norm(scan.geometry.points_mm - at_mm, axis=-1) / rng.uniform(0.5, 1.2)) ** 4))
     pixels = dim(scan, 1 - (1 - light) * depth, noise=noise, rng=rng).pixels
     lit = fibres_lit & (np.arange(pixels.shape[1])[:, None] < case.rows[Boundary.RNFL_GCL, :, None] + 2)

@@ -29,7 +29,7 @@ STACK = Geometry.raster(7, 512, axial_um=3.872, lateral_um=11.6, bscan_step_um=2
 
 
 def shadowed(changes=(), *, at_mm=0.0, seed=5, blood=True):
-    """A phantom under a shadow 1.6 mm wide: the truth, the shadow, and evidence without and with the prior."""
+    """Under a shadow 1.6 mm wide: the truth, the shadow, and the evidence without and with the prior."""
     phantom = phantom_visit(Anatomy(seed), geometry=STACK, changes=changes)
     depth = np.exp(-((np.linalg.norm(STACK.points_mm - (at_mm, 0), axis=-1) / 0.8) ** 4))
     light, noise = (0.05, 10) if blood else (0.15, 25)

@@ -116,7 +116,7 @@ def _peaks(costs: Bytes, best: Ints) -> tuple[Rows, Floats]:
     probability = np.exp(-np.arange(256) / COST_PER_NAT)
     rows, masses = np.empty(best.shape, np.float32), np.empty(best.shape, np.float32)
     for k, b, a in np.ndindex(best.shape):
-        at, mass, moment = best[k, b, a], 0.0, 0.0
+        at, mass, moment = int(best[k, b, a]), 0.0, 0.0
         for row in range(max(at - NEAR_ROWS, 0), min(at + NEAR_ROWS + 1, costs.shape[3])):
             mass += probability[costs[k, b, a, row]]
             moment += probability[costs[k, b, a, row]] * row
@@ -133,5 +133,5 @@ def _penalised(costs: Bytes, rows: Rows, strength: Floats) -> Bytes:
                 nats = strength[k, b, a] * min(
                     0.5 * ((row - rows[k, b, a]) * AXIAL_UM / SD_UM) ** 2, MAX_NATS
                 )
-                raised[k, b, a, row] = min(costs[k, b, a, row] + round(COST_PER_NAT * nats), 255)
+                raised[k, b, a, row] = min(costs[k, b, a, row] + int(COST_PER_NAT * nats + 0.5), 255)
     return raised

@@ -79,7 +79,7 @@ def _draw(sources: Sequence[Source], count: int, rng: np.random.Generator) -> li
     """Examples by their sources' shares, in random order. None repeats before all of its source are drawn."""
     total = sum(source.share for source in sources if source.examples)
     drawn = [
-        source.examples[index]
+        source.examples[int(index)]
         for source in sources
         if source.examples
         for index in np.resize(rng.permutation(len(source.examples)), round(count * source.share / total))

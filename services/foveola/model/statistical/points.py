@@ -43,8 +43,10 @@ def fit_points(shape: ShapeModel, depth_um: Tensor, weight: Tensor, x_mm: Tensor
         fitted_um = samples_um @ here
         left_um = _centred(depth_um - fitted_um, robust)
         robust = weight / (1 + (left_um / OUTLIER_UM) ** 2)
-        by_code = functional.pad(shape.components.slopes(codes).unflatten(2, (LAYERS, SAMPLES)), (0, 0, 1, 0))
-        by_code = (by_code.flatten(1, 2) @ here).unflatten(1, (-1, len(Boundary)))
+        by_code = functional.pad(
+            torch.unflatten(shape.components.slopes(codes), 2, (LAYERS, SAMPLES)), (0, 0, 1, 0)
+        )
+        by_code = torch.unflatten(by_code.flatten(1, 2) @ here, 1, (-1, len(Boundary)))
         by_shift = samples_um @ basis(values[:, -1] + 1) - fitted_um
         slopes = _centred(torch.cat([by_code, by_shift[:, None]], dim=1), robust[:, None]).flatten(2)
         weighted = slopes * (robust.flatten(1)[:, None] / PLACED_SD_UM**2)

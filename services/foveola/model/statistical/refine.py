@@ -57,7 +57,7 @@ class AscanModel(Stored):
 
         down, totals = [], []
         above = torch.full_like(likely[0], 1 / len(offsets))
-        for boundary in Boundary:
+        for boundary in range(len(Boundary)):
             joint = above @ prior[boundary] * likely[boundary]
             totals.append(joint.sum(dim=1, keepdim=True))
             above = joint / totals[-1]
@@ -112,6 +112,6 @@ def profiles(bscans: Bscans, rows: Tensor) -> Tensor:
     image = bscans.denoised / torch.maximum(bright, usual[:, None] / MAX_GAIN).clamp(min=0.1)[:, None]
 
     reach = torch.arange(-REACH_PX - FLANK_PX, REACH_PX + FLANK_PX + 1, device=rows.device)[:, None]
-    across = at_rows(image, (rows[:, :, None] + reach).flatten(1, 2)).unflatten(1, (len(Boundary), -1)) - 1
+    across = at_rows(image[:, None].expand(-1, len(Boundary), -1, -1), rows[:, :, None] + reach) - 1
     narrow, wide = blur(across, NARROW_PX), blur(across, WIDE_PX)
     return torch.cat([narrow, wide, wide**2], dim=2).permute(1, 0, 3, 2)

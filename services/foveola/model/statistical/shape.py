@@ -61,7 +61,7 @@ class ShapeModel(Stored):
 
     def samples_um(self, codes: Tensor) -> Tensor:
         """(B-scan, boundary, sample): depth below the ILM, whose own row is 0."""
-        below = self.components.generate(codes).unflatten(-1, (LAYERS, SAMPLES))
+        below = torch.unflatten(self.components.generate(codes), -1, (LAYERS, SAMPLES))
         return torch.nn.functional.pad(below, (0, 0, 1, 0))
 
     def novelty_um(self, codes: Tensor) -> Tensor:
@@ -87,4 +87,4 @@ class ShapeModel(Stored):
             level = share @ template - (share * seen).sum(dim=1, keepdim=True)
             squares = torch.cat([share, -2 * share * seen], dim=1) @ torch.cat([template**2, template])
             misfit = squares.addcmul_(level, level, value=-LEVEL_SHARE).add_(misfit)
-        return misfit.unflatten(1, (len(centres_mm), -1))
+        return torch.unflatten(misfit, 1, (len(centres_mm), -1))

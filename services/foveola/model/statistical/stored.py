@@ -19,7 +19,7 @@ class Stored:
         )
 
     def tensors(self, prefix: str = "") -> dict[str, Tensor]:
-        named = {}
+        named: dict[str, Tensor] = {}
         for name, value in vars(self).items():
             if isinstance(value, Stored):
                 named |= value.tensors(f"{prefix}{name}.")
