@@ -9,7 +9,7 @@ from foveola.domain.errors import RefusedError
 from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.layers import Boundary, Layer
 from foveola.domain.options import Method
-from foveola.domain.quality import Verdict
+from foveola.domain.quality import Flag
 from foveola.lab.evaluation import Errors, evaluate
 from foveola.lab.phantom import Anatomy, phantom_visit, swelling
 from foveola.lab.record import fingerprints, read_record
@@ -21,9 +21,8 @@ from foveola.model.stage import Model, load_model, weigh_evidence, weights_path
 from foveola.model.statistical import method, refine
 from foveola.model.statistical.method import StatisticalModel, batches, scorer
 from foveola.model.statistical.texture import Texture
-from foveola.pipeline import segment_alone
+from foveola.pipeline import prepare, segment_alone
 from foveola.preprocess.stage import preprocess
-from foveola.report.quality import assess
 from foveola.segment.single import segment_single
 
 CPU = torch.device("cpu")
@@ -63,10 +62,10 @@ def test_the_model_has_the_size_of_the_papers(shipped):
 @pytest.mark.parametrize(("ascans", "shift_mm", "turn_deg"), [(512, 0, 0), (256, 0, 0), (760, 0.5, 180)])
 def test_any_width_centre_and_side_is_segmented(ascans, shift_mm, turn_deg):
     phantom = eye(ascans=ascans, pose=Affine.similarity(shift_mm=(shift_mm, 0), rotation_deg=turn_deg))
-    surfaces = segment(phantom).surfaces
+    single = segment(phantom)
     macula = np.linalg.norm(phantom.scan.geometry.points_mm - phantom.fovea_mm, axis=-1) < 3
-    assert error_um(surfaces.rows, phantom)[:, macula].mean() < 3.5
-    assert assess(surfaces, phantom.scan.geometry).verdict is Verdict.GOOD
+    assert error_um(single.surfaces.rows, phantom)[:, macula].mean() < 3.5
+    assert Flag.WEAK_BOUNDARIES not in prepare(phantom.scan, single).quality.flags
 
 
 def test_the_first_stage_finds_the_fovea_and_the_second_lowers_the_error(shipped):
@@ -90,7 +89,7 @@ def test_a_shape_that_the_model_cannot_follow_raises_the_objective_and_is_not_tr
     healthy, swollen = eye(bscans=1), eye(bscans=1, changes=[swelling(Layer.INL, 250, radius_mm=0.8)])
     low, high = (both_stages(shipped, phantom)[1].objective.item() for phantom in (healthy, swollen))
     assert high > 1.5 * low
-    assert assess(segment(swollen).surfaces, swollen.scan.geometry).verdict is not Verdict.GOOD
+    assert Flag.WEAK_BOUNDARIES in prepare(swollen.scan, segment(swollen)).quality.flags
 
 
 def test_a_band_without_layers_is_refused():
@@ -99,7 +98,7 @@ def test_a_band_without_layers_is_refused():
     noise = np.random.default_rng(0).normal(0.5, 0.1, flat.pixels.shape).astype(np.float32)
     single = segment_single(weigh_evidence(replace(flat, pixels=noise), load_model(Method.STATISTICAL)))
     with pytest.raises(RefusedError, match="no retinal layers"):
-        assess(single.surfaces, scan.geometry)
+        prepare(scan, single)
 
 
 def test_texture_features_measure_known_layers_whatever_the_gain():
