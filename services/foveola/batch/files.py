@@ -37,8 +37,11 @@ def write_surfaces(path: Path, surfaces: Surfaces) -> None:
     write_whole(path, buffer.getvalue())
 
 
+def safe_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")[:40] or "unknown"
+
+
 def file_stem(info: ScanInfo, identity: str) -> str:
     """Readable, and unique through the hash `identity`."""
-    patient = re.sub(r"[^A-Za-z0-9]+", "-", info.patient.id).strip("-")[:40] or "unknown"
     day = f"{info.acquired:%Y-%m-%d}" if info.acquired else "undated"
-    return f"{patient}_{info.eye}_{day}_{identity[:10]}"
+    return f"{safe_name(info.patient.id)}_{info.eye}_{day}_{identity[:10]}"

@@ -1,22 +1,29 @@
 """Analyse files and folders one patient at a time, and write the results."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 from foveola.batch.cache import content_hash, segment_cached
-from foveola.batch.files import file_stem, make_folder, write_surfaces, write_whole
-from foveola.batch.index import Analysis, EyeEntry, ScanEntry
+from foveola.batch.files import file_stem, safe_name, write_surfaces, write_whole
+from foveola.batch.index import Analysis, EyeEntry, Ledger, ScanEntry, visit_details
+from foveola.batch.staging import COHORT_PDF, staging
+from foveola.domain.arrays import Bytes
 from foveola.domain.errors import RefusedError, refusal_reason
+from foveola.domain.geometry import Geometry
 from foveola.domain.options import Options
 from foveola.domain.scan import Scan
 from foveola.domain.series import Series
-from foveola.ingest.stage import Found, Refused, Skipped, find_scans
-from foveola.model.stage import load_model
-from foveola.pipeline import Prepared, join_visits, prepare
+from foveola.domain.surfaces import Surfaces
+from foveola.ingest.stage import DateOrder, Found, Given, Line, Refused, Skipped, find_scans, read_visits
+from foveola.model.stage import Model, load_model
+from foveola.pipeline import Prepared, join_visits, prepare, segment_alone
 from foveola.report import stage as report
+from foveola.report.quality import assess
+
+NO_GRID = "this is a line scan: its boundaries were found, but it has no grid or trend"
 
 Progress = Callable[[int, int], None]
 """Told the steps done so far, and their total."""
@@ -27,66 +34,96 @@ def analyze(
     out: str | Path,
     options: Options | None = None,
     *,
+    visits: str | Path | None = None,
+    date_order: DateOrder | None = None,
+    given: Given | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Analysis:
     """Measure every scan under `paths`, and write tables, surfaces and reports into the folder `out`.
 
-    A scan that cannot be measured is listed with its reason, and the others are still done.
+    What a file does not record comes from the table `visits`, and then from `given`. A scan that cannot be
+    measured is listed with its reason, and the others are still done. Until the end, `out` keeps its
+    earlier results; after an interruption, the same call reuses the scans already segmented.
     """
-    run = _Run(Path(out), options or Options())
-    outcomes = list(find_scans(map(Path, [paths] if isinstance(paths, str | Path) else paths)))
-    patients: dict[object, dict[int, Found]] = defaultdict(dict)
-    for index, outcome in enumerate(one for one in outcomes if not isinstance(one, Skipped)):
-        if isinstance(outcome, Refused):
-            run.entries[index] = ScanEntry(source=outcome.source, reason=outcome.reason)
-        else:
-            patient = outcome.info.patient
-            patients[(patient.issuer, patient.id) if patient.id else index][index] = outcome
-
-    done, total = 0, sum(len(scans) + 1 for scans in patients.values())
-    for scans in patients.values():
-        prepared = {}
-        for index, found in scans.items():
+    options, out = options or Options(), Path(out)
+    table = read_visits(Path(visits), date_order) if visits else None
+    model = load_model(options.method, options.device, options.model)
+    with staging(out) as folder:
+        run = _Run(folder, out / "cache", model, options)
+        files = map(Path, [paths] if isinstance(paths, str | Path) else paths)
+        patients = run.sort(find_scans(files, visits=table, given=given))
+        done, total = 0, sum(len(scans) + 1 for scans in patients)
+        while patients:
+            prepared: dict[int, Prepared] = {}
+            for index, found in patients.pop().items():
+                progress(done, total)
+                prepared |= run.prepare(index, found)
+                done += 1
             progress(done, total)
-            if one := run.prepare(index, found):
-                prepared[index] = one
+            run.conclude(prepared)
             done += 1
-        progress(done, total)
-        run.conclude(prepared)
-        done += 1
-    skipped = [
-        ScanEntry(source=one.source, reason=one.reason) for one in outcomes if isinstance(one, Skipped)
-    ]
-    analysis = run.finish(tuple(skipped))
+        analysis = run.finish()
     progress(total, total)
     return analysis
 
 
 class _Run:
-    """Holds the numbers of all patients so far, and the pixels of none."""
+    """Holds a short entry for each scan so far, and none of its pixels or numbers."""
 
-    def __init__(self, out: Path, options: Options) -> None:
-        self.model = load_model(options.method, options.device, options.model)
-        make_folder(out)
-        self.out, self.options = out, options
-        self.entries: dict[int, ScanEntry] = {}
+    def __init__(self, folder: Path, cache: Path, model: Model, options: Options) -> None:
+        self.folder, self.cache, self.model, self.options = folder, cache, model, options
+        self.ledger = Ledger(folder)
+        self.entries: list[ScanEntry] = []
+        self.skipped: list[ScanEntry] = []
         self.eyes: list[EyeEntry] = []
         self.cohort = report.Cohort()
         self.stems: dict[int, str] = {}
         self.known: dict[str, tuple[int, str]] = {}  # by identity: the first index, and what it held
 
-    def prepare(self, index: int, found: Found) -> Prepared | None:
-        self.entries[index] = entry = ScanEntry(source=found.info.source)
+    def sort(self, outcomes: Iterable[Found | Refused | Skipped]) -> list[dict[int, Found | Line]]:
+        """Each patient's scans by their index, the first patient last."""
+        patients: dict[object, dict[int, Found | Line]] = defaultdict(dict)
+        for outcome in outcomes:
+            index = len(self.entries)
+            if isinstance(outcome, Found):
+                patient = outcome.info.patient
+                patients[(patient.issuer, patient.id) if patient.id else index][index] = outcome
+                self.entries.append(ScanEntry(source=outcome.info.source))
+                continue
+            if isinstance(outcome, Line):
+                patients[index][index] = outcome
+            entries = self.skipped if isinstance(outcome, Skipped) else self.entries
+            entries.append(ScanEntry(source=outcome.source, reason=outcome.reason))
+        return list(reversed(patients.values()))
+
+    def prepare(self, index: int, found: Found | Line) -> dict[int, Prepared]:
+        """Empty unless the scan goes on to join its patient's visits."""
         try:
+            if isinstance(found, Line):
+                self._segment_line(index, found)
+                return {}
             scan = found.load()
             content = content_hash(scan)
             if (first := self._first_of(index, scan, content)) != index:
-                self.entries[index] = replace(entry, repeat_of=first)
-                return None
-            return prepare(scan, segment_cached(scan, content, self.model, self.out / "cache"))
+                self.entries[index] = replace(self.entries[index], repeat_of=first)
+                return {}
+            return {index: prepare(scan, segment_cached(scan, content, self.model, self.cache))}
         except Exception as error:
-            self.entries[index] = replace(entry, reason=refusal_reason(error))
-            return None
+            self._refuse([index], error)
+            return {}
+
+    def _refuse(self, indices: Iterable[int], error: Exception) -> None:
+        for index in indices:
+            self.entries[index] = ScanEntry(source=self.entries[index].source, reason=refusal_reason(error))
+
+    def _segment_line(self, index: int, line: Line) -> None:
+        pixels, geometry = line.pixels(), line.geometry
+        single = segment_alone(pixels, geometry, self.model)
+        quality = assess(single.surfaces, geometry, single.traits)
+        identity = sha256(pixels.tobytes() + repr(geometry).encode()).hexdigest()
+        self.stems[index] = f"{safe_name(Path(line.source).stem)}_line_{identity[:10]}"
+        self._write_scan(index, pixels, geometry, single.surfaces)
+        self.entries[index] = replace(self.entries[index], reason=NO_GRID, quality=quality)
 
     def _first_of(self, index: int, scan: Scan, content: str) -> int:
         """A scan is its UID, or else what it holds."""
@@ -108,19 +145,16 @@ class _Run:
         try:
             all_series = list(join_visits(list(prepared.values()), self.options.temporal))
             results = [report.measure(series, center=self.options.center) for series in all_series]
-            eyes = [
-                self._write(series, result, fellow, tuple(index_of[visit.scan] for visit in series.visits))
-                for series, result, fellow in zip(
-                    all_series, results, report.find_fellows(results), strict=True
-                )
-            ]
+            eyes = []
+            for series, result, fellow in zip(all_series, results, report.find_fellows(results), strict=True):
+                entry = self._write(series, result, fellow, [index_of[visit.scan] for visit in series.visits])
+                eyes.append((entry, report.eye_summary(result, fellow)))
+            text = self.ledger.render(results, eyes)
         except Exception as error:
-            for index in prepared:
-                self.entries[index] = ScanEntry(
-                    source=self.entries[index].source, reason=refusal_reason(error)
-                )
+            self._refuse(prepared, error)
             return
-        self.eyes += eyes
+        self.ledger.append(text)
+        self.eyes += [entry for entry, _ in eyes]
         for series, result in zip(all_series, results, strict=True):
             self.cohort.add(series, result)
 
@@ -129,37 +163,38 @@ class _Run:
         series: Series,
         result: report.SeriesResult,
         fellow: report.SeriesResult | None,
-        indices: tuple[int, ...],
+        indices: Sequence[int],
     ) -> EyeEntry:
         for index, visit, numbers in zip(indices, series.visits, result.visits, strict=True):
-            stem, scan = self.stems[index], visit.scan
-            surfaces, overlay = f"surfaces/{stem}.npz", f"overlays/{stem}{report.OVERLAY_SUFFIX}"
-            write_surfaces(self.out / surfaces, visit.surfaces)
-            write_whole(self.out / overlay, report.render_overlay(scan.pixels, scan.geometry, visit.surfaces))
+            self._write_scan(index, visit.scan.pixels, visit.scan.geometry, visit.surfaces)
             self.entries[index] = replace(
-                self.entries[index], result=numbers, surfaces=surfaces, overlay=overlay
+                self.entries[index], quality=numbers.quality, details=visit_details(numbers)
             )
-        pdf = f"reports/{self.stems[indices[0]]}.pdf"
-        write_whole(self.out / pdf, report.render_pdf(series, result, fellow=fellow))
-        return EyeEntry(scans=indices, result=result, fellow=fellow, report=pdf)
+        pdf, info = f"reports/{self.stems[indices[0]]}.pdf", result.visits[0].info
+        write_whole(self.folder / pdf, report.render_pdf(series, result, fellow=fellow))
+        patient = info.patient
+        return EyeEntry(
+            patient_id=patient.id, issuer=patient.issuer, eye=info.eye, scans=tuple(indices), report=pdf
+        )
 
-    def finish(self, skipped: tuple[ScanEntry, ...]) -> Analysis:
+    def _write_scan(self, index: int, pixels: Bytes, geometry: Geometry, surfaces: Surfaces) -> None:
+        stem = self.stems[index]
+        arrays, overlay = f"surfaces/{stem}.npz", f"overlays/{stem}{report.OVERLAY_SUFFIX}"
+        write_surfaces(self.folder / arrays, surfaces)
+        write_whole(self.folder / overlay, report.render_overlay(pixels, geometry, surfaces))
+        self.entries[index] = replace(self.entries[index], surfaces=arrays, overlay=overlay)
+
+    def finish(self) -> Analysis:
         scans = tuple(
             entry
             if entry.repeat_of is None
             else replace(self.entries[entry.repeat_of], source=entry.source, repeat_of=entry.repeat_of)
-            for _, entry in sorted(self.entries.items())
+            for entry in self.entries
         )
         cohort = None
         if self.cohort.eyes > 1:
-            write_whole(self.out / "cohort.pdf", report.render_cohort_pdf(self.cohort))
-            cohort = {"report": "cohort.pdf", **self.cohort.summary()}
-        analysis = Analysis(scans=scans, eyes=tuple(self.eyes), skipped=skipped, cohort=cohort)
-        results = [eye.result for eye in self.eyes]
-        for name, text in (
-            ("thickness.csv", report.thickness_csv(results)),
-            ("trends.csv", report.trends_csv(results)),
-            ("results.json", analysis.to_json()),
-        ):
-            write_whole(self.out / name, text.encode(errors="backslashreplace"))
+            write_whole(self.folder / COHORT_PDF, report.render_cohort_pdf(self.cohort))
+            cohort = {"report": COHORT_PDF, **self.cohort.summary()}
+        analysis = Analysis(scans=scans, eyes=tuple(self.eyes), skipped=tuple(self.skipped), cohort=cohort)
+        self.ledger.close(analysis)
         return analysis

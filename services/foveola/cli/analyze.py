@@ -1,7 +1,7 @@
 """`foveola analyze`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,6 +16,11 @@ from foveola.cli.terminal import (
     say,
 )
 from foveola.domain.options import Center, Options, Temporal
+from foveola.ingest.choices import DateOrder, Direction
+
+
+def _lacking(what: str, metavar: str | None = None) -> Any:
+    return typer.Option(metavar=metavar, help=f"{what}, where a file and the table lack it.")
 
 
 def analyze(
@@ -28,22 +33,58 @@ def analyze(
     center: Annotated[Center, typer.Option(help="Where the grids are centred.")] = Options.center,
     device: DeviceOption = Options.device,
     model: ModelOption = None,
+    visits: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            metavar="TABLE",
+            help="CSV or xlsx, with a column `file` and any named like the options below.",
+        ),
+    ] = None,
+    date_order: Annotated[DateOrder | None, typer.Option(help="How to read a date like 03/04/2021.")] = None,
+    patient_id: Annotated[str | None, _lacking("The patient's ID", "ID")] = None,
+    issuer: Annotated[str | None, _lacking("Who issued the ID", "NAME")] = None,
+    eye: Annotated[str | None, _lacking("The eye", "OD|OS")] = None,
+    date: Annotated[str | None, _lacking("The day of the scan", "YYYY-MM-DD")] = None,
+    scanner: Annotated[str | None, _lacking("The scanner's maker and model", "NAME")] = None,
+    axial_um: Annotated[str | None, _lacking("A pixel's height", "UM")] = None,
+    lateral_um: Annotated[str | None, _lacking("A pixel's width", "UM")] = None,
+    bscan_step_um: Annotated[str | None, _lacking("The distance between B-scans", "UM")] = None,
+    bscan_direction: Annotated[Direction | None, _lacking("From the first B-scan to the last")] = None,
+    ascan_direction: Annotated[Direction | None, _lacking("From the first A-scan to the last")] = None,
 ) -> None:
     """Measure OCT volumes, and follow each eye over its visits."""
     with progress_bar("Analysing") as progress:
         from foveola.batch.run import analyze as run
+        from foveola.ingest.cells import parse_eye, parse_um
+        from foveola.ingest.dates import parse_date
+        from foveola.ingest.given import Given
 
+        given = Given(
+            patient_id=patient_id,
+            issuer=issuer,
+            eye=parse_eye(eye) if eye else None,
+            date=parse_date(date, date_order) if date else None,
+            scanner=scanner,
+            axial_um=parse_um(axial_um) if axial_um else None,
+            lateral_um=parse_um(lateral_um) if lateral_um else None,
+            bscan_step_um=parse_um(bscan_step_um) if bscan_step_um else None,
+            bscan_direction=bscan_direction,
+            ascan_direction=ascan_direction,
+        )
         options = Options(method=method, temporal=temporal, center=center, device=device, model=model)
-        analysis = run(paths, out, options, progress=progress)
+        analysis = run(
+            paths, out, options, visits=visits, date_order=date_order, given=given, progress=progress
+        )
 
     for file in analysis.skipped:
         complain(f"Skipped {file.source}: {file.reason}")
     for scan in analysis.scans:
-        if scan.result is None:
-            complain(f"Refused {scan.source}: {scan.reason}")
-        elif scan.result.quality.flags:
-            quality = scan.result.quality
-            complain(f"{quality.verdict.capitalize()} {scan.source}: {', '.join(quality.flags)}")
+        if scan.reason:
+            complain(f"{'Segmented' if scan.quality else 'Refused'} {scan.source}: {scan.reason}")
+        if scan.quality and scan.quality.flags:
+            complain(f"{scan.quality.verdict.capitalize()} {scan.source}: {', '.join(scan.quality.flags)}")
     measured = len(analysis.scans) - len(analysis.refused)
     say(f"Measured {measured} of {len(analysis.scans)} scans. Table: {out / 'thickness.csv'}")
     if len(analysis.eyes) == 1:

@@ -2,7 +2,7 @@
 
 from itertools import chain, count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,7 @@ from foveola.cli.terminal import (
     MethodOption,
     ModelOption,
     OutOption,
+    Spacing,
     SpacingOption,
     complain,
     say,
@@ -19,26 +20,34 @@ from foveola.cli.terminal import (
 from foveola.domain.errors import refusal_reason
 from foveola.domain.options import Options
 
+if TYPE_CHECKING:
+    from foveola.domain.arrays import Bytes
+    from foveola.domain.geometry import Geometry
+
+LINE_SUFFIXES = (".vol", ".e2e", ".fda")
+
 
 def segment(
     images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGE...", help="B-scans: PNG, JPEG, TIFF or BMP.")
+        list[Path],
+        typer.Argument(
+            metavar="IMAGE...", help="B-scans: PNG, JPEG, TIFF, BMP, or line scans as .vol, .e2e or .fda."
+        ),
     ],
-    spacing_um: SpacingOption,
     out: OutOption,
+    spacing_um: SpacingOption = None,  # type: ignore[assignment]  # a scanner's own file needs none
     method: MethodOption = Options.method,
     device: DeviceOption = Options.device,
     model: ModelOption = None,
 ) -> None:
     """Find the nine boundaries in single B-scans."""
+    if not spacing_um and any(path.suffix.lower() not in LINE_SUFFIXES for path in images):
+        raise typer.BadParameter("an image file records no spacing", param_hint="--spacing-um")
     stems, refused = _stems(images), 0
     with terminal.progress_bar("Segmenting") as progress:
         from foveola.api import segment_bscan
         from foveola.batch.files import make_folder, write_surfaces, write_whole
-        from foveola.domain.geometry import Geometry
-        from foveola.ingest.image import read_image
         from foveola.model.stage import load_model
-        from foveola.report.quality import assess
         from foveola.report.stage import OVERLAY_SUFFIX, render_overlay
 
         loaded = load_model(method, device, model)
@@ -46,10 +55,10 @@ def segment(
         for done, (path, stem) in enumerate(stems.items()):
             progress(done, len(stems))
             try:
-                image = read_image(path)
-                geometry = Geometry.bscan(image.shape[1], **vars(spacing_um))
-                surfaces = segment_bscan(image, **vars(spacing_um), model=loaded)
-                overlay = render_overlay(image[None], geometry, surfaces)
+                pixels, geometry = _read(path, spacing_um)
+                spacing = {"axial_um": geometry.axial_um, "lateral_um": geometry.lateral_um}
+                surfaces = segment_bscan(pixels[0], **spacing, model=loaded)
+                overlay = render_overlay(pixels, geometry, surfaces)
             except Exception as error:
                 complain(f"Refused {path}: {refusal_reason(error)}")
                 refused += 1
@@ -58,11 +67,23 @@ def segment(
             write_whole(out / f"{stem}-overlay{OVERLAY_SUFFIX}", overlay)
             if stem != path.stem:
                 complain(f"Another image has the same name, so {path} is written as {stem}.npz")
-            if (quality := assess(surfaces, geometry)).flags:
+            if (quality := surfaces.quality).flags:
                 complain(f"{quality.verdict.capitalize()} {path}: {', '.join(quality.flags)}")
     say(f"Segmented {len(stems) - refused} of {len(stems)} images into {out}")
     if refused:
         raise typer.Exit(terminal.SOME_REFUSED)
+
+
+def _read(path: Path, spacing: Spacing | None) -> "tuple[Bytes, Geometry]":
+    from foveola.domain.geometry import Geometry
+    from foveola.ingest.image import read_image
+    from foveola.ingest.stage import Given, read_line
+
+    if spacing is None or path.suffix.lower() in LINE_SUFFIXES:
+        line = read_line(path, Given(**vars(spacing)) if spacing else None)
+        return line.pixels(), line.geometry
+    image = read_image(path)
+    return image[None], Geometry.bscan(image.shape[1], **vars(spacing))
 
 
 def _stems(images: list[Path]) -> dict[Path, str]:

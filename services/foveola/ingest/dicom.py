@@ -1,8 +1,7 @@
-"""DICOM Ophthalmic Tomography: one multi-frame file is one volume."""
+"""DICOM Ophthalmic Tomography: a volume is one multi-frame file, or several parts."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
@@ -12,16 +11,19 @@ from pydicom.filereader import read_file_meta_info
 from pydicom.uid import UID, OphthalmicTomographyImageStorage
 
 from foveola.domain.errors import RefusedError
-from foveola.domain.geometry import Geometry
-from foveola.domain.scan import Patient, Scan, ScanInfo, check_size
-from foveola.ingest import identity, raster
-from foveola.ingest.dicom_fields import groups, integer, items, numbers, text
-from foveola.ingest.dicom_geometry import read_geometry
+from foveola.domain.scan import MAX_BSCANS, check_size
+from foveola.ingest import dicom_parts, identity, raster
+from foveola.ingest.dicom_fields import frame_count, groups, integer, items, text
+from foveola.ingest.dicom_geometry import read_layout
+from foveola.ingest.dicom_parts import Part
 from foveola.ingest.dicom_pixels import SYNTAXES, check_pixel_format, read_pixels
-from foveola.ingest.outcome import Found, Outcome, Skipped, refusing
+from foveola.ingest.draft import Draft, versions
+from foveola.ingest.given import Given
+from foveola.ingest.outcome import Skipped, refusing
 
 MAGIC = slice(128, 132)  # after the preamble, PS3.10 7.1
 DAMAGED = "the DICOM file is damaged or cut short"
+MAX_BYTES_A_PIXEL, MAX_OTHER_BYTES = 4, 256 * 2**20  # 16-bit noise can double when it is compressed
 
 # CID 4272, but for cube and raster.
 _PATTERNS = {
@@ -35,20 +37,31 @@ _PATTERNS = {
     "128288": "grid",
 }
 _OPTIC_DISC_CODES = ("81016008", "T-AA630")  # SNOMED CT, and its retired spelling
-_SIZE = ("NumberOfFrames", "Rows", "Columns")
 
 
 def claims(path: Path, head: bytes) -> bool:
     return head[MAGIC] == b"DICM" or path.suffix.lower() in (".dcm", ".dicom")
 
 
-def read(path: Path) -> Iterator[Outcome]:
+def read(path: Path) -> Iterator[Draft | Part | Skipped]:
     with refusing(DAMAGED):
-        outcome = _find(path)
-    yield outcome
+        dataset = _header(path)
+        if isinstance(dataset, Skipped):
+            yield dataset
+        elif volume := dicom_parts.volume_uid(dataset):
+            yield Part(path, volume, text(dataset, "SOPInstanceUID") or str(path))
+        else:
+            yield _draft([path], [dataset])
 
 
-def _find(path: Path) -> Outcome:
+def read_parts(paths: list[Path]) -> Draft:
+    with refusing(DAMAGED):
+        if len(paths) > MAX_BSCANS:
+            raise RefusedError(f"its series of {len(paths)} files is past the limit of {MAX_BSCANS} B-scans")
+        return _draft(paths, [dcmread(path, stop_before_pixels=True) for path in paths])
+
+
+def _header(path: Path) -> Dataset | Skipped:
     with path.open("rb") as file:
         if file.read(MAGIC.stop)[MAGIC] != b"DICM":
             raise RefusedError("it is cut short or not a DICOM file: the DICM marker is missing")
@@ -68,12 +81,7 @@ def _find(path: Path) -> Outcome:
         return _other_object(path, kind)
     if not has_pixels:
         raise RefusedError("the file is cut short: it ends before its pixel data")
-
-    _check_pattern(dataset)
-    check_pixel_format(dataset)
-    geometry = read_geometry(dataset, ascans=dataset.Columns)
-    info = _info(dataset, path)
-    return Found(info, partial(_load, path.absolute(), _version(path), geometry, info))
+    return dataset
 
 
 def _other_object(path: Path, kind: UID) -> Skipped:
@@ -81,61 +89,67 @@ def _other_object(path: Path, kind: UID) -> Skipped:
     return Skipped(str(path), f"this DICOM object ({name}) is not an OCT volume")
 
 
-def _version(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+def _draft(paths: list[Path], datasets: list[Dataset]) -> Draft:
+    for dataset in datasets:
+        _check_pattern(dataset)
+    order = dicom_parts.in_order(datasets)
+    paths, datasets = [paths[index] for index in order], [datasets[index] for index in order]
+    first = datasets[0]
+    shape = sum(map(frame_count, datasets)), integer(first, "Rows"), integer(first, "Columns")
+    raster.check_count(shape[0])
+    check_size(*shape)
+    for path, dataset in zip(paths, datasets, strict=True):
+        _check_frames(path, dataset)
+        check_pixel_format(dataset)
 
-
-def _load(path: Path, version: tuple[int, int], geometry: Geometry, info: ScanInfo) -> Scan:
-    with refusing(DAMAGED):
-        if _version(path) != version:  # these pixels might be another patient's
-            raise RefusedError("the file changed after its header was read")
-        # A copy, so that the arrays which a geometry caches are freed with the scan.
-        return Scan(pixels=read_pixels(dcmread(path)), geometry=replace(geometry), info=info)
+    sides = [text(dataset, keyword) for dataset in datasets for keyword in ("ImageLaterality", "Laterality")]
+    sides += [text(anatomy, "FrameLaterality") for anatomy in groups(datasets, "FrameAnatomySequence")]
+    spellings = text(first, "PatientName").split("=")  # alphabetic, ideographic, phonetic
+    family, *given = next(filter(None, spellings), "").split("^")
+    spacings, needs, place = read_layout(datasets, ascans=shape[2])
+    recorded = Given(
+        patient_id=text(first, "PatientID"),
+        issuer=text(first, "IssuerOfPatientID"),
+        eye=identity.agreed_eye(side for side in sides if side != "U"),  # unpaired: it names no side
+        date=_acquired(first),
+        scanner=identity.scanner_name(text(first, "Manufacturer"), text(first, "ManufacturerModelName")),
+    )
+    files = versions(*paths)
+    return Draft(
+        source=str(paths[0]),
+        files=files,
+        shape=shape,
+        pixels=partial(read_pixels, [file for file, *_ in files]),
+        recorded=recorded.filled_from(spacings),
+        needs=needs,
+        place=place,
+        name=identity.person_name(family, " ".join(given[:2]).strip()),
+        birth_date=_date(text(first, "PatientBirthDate"), identity.BIRTH_YEARS),
+        uid=text(first, "SOPInstanceUIDOfConcatenationSource") or text(first, "SOPInstanceUID"),
+    )
 
 
 def _check_pattern(dataset: Dataset) -> None:
-    """Refuse what the header says is not one whole macular raster of a size within the limits."""
+    """Refuse what the header says is not a macular raster."""
     for code in items(dataset, "ScanPatternTypeCodeSequence"):
         if pattern := _PATTERNS.get(text(code, "CodeValue")):
             raise raster.not_a_raster(pattern)
     labels = [text(dataset, "SeriesDescription"), text(dataset, "ProtocolName")]
-    for holder in (dataset, *groups(dataset, "FrameAnatomySequence")[:1]):
+    for holder in (dataset, *groups([dataset], "FrameAnatomySequence")[:1]):
         for code in items(holder, "AnatomicRegionSequence") + items(
             holder, "PrimaryAnatomicStructureSequence"
         ):
             is_disc = text(code, "CodeValue") in _OPTIC_DISC_CODES
             labels.append("optic disc" if is_disc else text(code, "CodeMeaning"))
     identity.refuse_optic_disc(labels)
-    if (numbers(dataset, "InConcatenationTotalNumber") > 1).any():
-        raise RefusedError("it is one part of a volume split over several files, which is not supported")
-
-    bscans, depth, ascans = (integer(dataset, keyword) for keyword in _SIZE)
-    raster.check_count(bscans)
-    check_size(bscans, depth, ascans)
-    described = len(items(dataset, "PerFrameFunctionalGroupsSequence"))
-    if described != bscans:
-        raise RefusedError(f"the header declares {bscans} frames, but gives the position of {described}")
 
 
-def _info(dataset: Dataset, path: Path) -> ScanInfo:
-    sides = [text(dataset, "ImageLaterality"), text(dataset, "Laterality")]
-    sides += [text(anatomy, "FrameLaterality") for anatomy in groups(dataset, "FrameAnatomySequence")]
-    spellings = text(dataset, "PatientName").split("=")  # alphabetic, ideographic, phonetic
-    family, *given = next(filter(None, spellings), "").split("^")
-    return ScanInfo(
-        eye=identity.agreed_eye(side for side in sides if side != "U"),  # unpaired: it names no side
-        patient=Patient(
-            id=text(dataset, "PatientID"),
-            issuer=text(dataset, "IssuerOfPatientID"),
-            name=identity.person_name(family, " ".join(given[:2]).strip()),
-            birth_date=_date(text(dataset, "PatientBirthDate"), identity.BIRTH_YEARS),
-        ),
-        acquired=_acquired(dataset),
-        source=str(path),
-        uid=text(dataset, "SOPInstanceUID"),
-        scanner=identity.scanner_name(text(dataset, "Manufacturer"), text(dataset, "ManufacturerModelName")),
-    )
+def _check_frames(path: Path, dataset: Dataset) -> None:
+    declared, described = frame_count(dataset), len(items(dataset, "PerFrameFunctionalGroupsSequence"))
+    if described not in (0, declared):
+        raise RefusedError(f"the header declares {declared} frames, but gives the position of {described}")
+    if path.stat().st_size > MAX_BYTES_A_PIXEL * declared * dataset.Rows * dataset.Columns + MAX_OTHER_BYTES:
+        raise RefusedError(f"the file is far too large for the {declared} frames that it declares")
 
 
 def _date(stamp: str, years: range) -> date | None:
@@ -147,7 +161,7 @@ def _acquired(dataset: Dataset) -> datetime | None:
     """Never ContentDate, which may be the day of the export. An offset from UTC is dropped, not applied."""
     for stamp in (
         text(dataset, "AcquisitionDateTime"),
-        text(groups(dataset, "FrameContentSequence")[0], "FrameAcquisitionDateTime"),
+        text(groups([dataset], "FrameContentSequence")[0], "FrameAcquisitionDateTime"),
         *(_stamp(dataset, event) for event in ("Acquisition", "Series", "Study")),
     ):
         if day := _date(stamp, identity.SCAN_YEARS):

@@ -1,5 +1,6 @@
 """Read DICOM attributes that may be absent, empty or malformed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,19 @@ def items(dataset: Dataset, keyword: str) -> list[Dataset]:
     return list(value(dataset, keyword) or ())
 
 
-def groups(dataset: Dataset, keyword: str) -> list[Dataset]:
-    """A functional group of each frame: its own, else the shared one, else an empty one."""
-    shared = items(dataset, "SharedFunctionalGroupsSequence")
-    default = (items(shared[0], keyword) if shared else []) or [Dataset()]
-    frames = items(dataset, "PerFrameFunctionalGroupsSequence")
-    return [(items(frame, keyword) or default)[0] for frame in frames]
+def frame_count(dataset: Dataset) -> int:
+    return integer(dataset, "NumberOfFrames") if "NumberOfFrames" in dataset else 1
+
+
+def groups(datasets: Sequence[Dataset], keyword: str) -> list[Dataset]:
+    """A functional group of each frame: its own, else the shared one, else the file's own attributes."""
+    found = []
+    for dataset in datasets:
+        shared = items(dataset, "SharedFunctionalGroupsSequence")
+        default = (items(shared[0], keyword) if shared else []) or [dataset]
+        frames = items(dataset, "PerFrameFunctionalGroupsSequence")
+        found += [(items(frame, keyword) or default)[0] for frame in frames] or default[:1]
+    return found
 
 
 def table(frames: list[Dataset], keyword: str, width: int) -> Floats | None:

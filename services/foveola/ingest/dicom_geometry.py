@@ -1,11 +1,13 @@
 """Where the B-scans of an Ophthalmic Tomography file lie.
 
 Plane positions (PS3.3 C.7.6.16.2.3) give millimetres. Frame locations on the fundus photo (C.8.17.10) give
-the layout, and the slice distance its scale. A mirrored map looks plausible, so a file that has neither, or
-whose two sources disagree, is refused.
+the layout, and the slice distance its scale. A mirrored map looks plausible, so a file whose two sources
+disagree is refused, and one that has neither needs its directions from the user.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from pydicom import Dataset
@@ -15,6 +17,8 @@ from foveola.domain.errors import RefusedError
 from foveola.domain.geometry import Geometry
 from foveola.ingest import raster
 from foveola.ingest.dicom_fields import groups, numbers, table, text
+from foveola.ingest.draft import EVEN_RASTER, SPACINGS
+from foveola.ingest.given import Given
 
 FUNDUS_AXES = [0, 2]  # of the patient's: +x (their left) is the fundus view's right, and +z is superior
 DEPTH_AXIS = 1  # +y is posterior
@@ -38,53 +42,56 @@ class _Lines:
         return np.array([-self.direction[1], self.direction[0]])
 
 
-def read_geometry(dataset: Dataset, *, ascans: int) -> Geometry:
-    measures = groups(dataset, "PixelMeasuresSequence")
-    axial_mm, lateral_mm = _pixel_spacing_mm(measures)
-    photo, planes = _on_photo(dataset), _from_planes(dataset)
+def read_layout(
+    datasets: list[Dataset], *, ascans: int
+) -> tuple[Given, tuple[str, ...], Callable[[Given], Geometry] | None]:
+    """The `recorded` spacings, and the `needs` and `place` of a `Draft`."""
+    measures = groups(datasets, "PixelMeasuresSequence")
+    axial_um, lateral_um = _pixel_spacing_um(measures)
+    spacings = Given(axial_um=axial_um, lateral_um=lateral_um, bscan_step_um=_slice_distance_um(measures[0]))
+    photo, planes = _on_photo(datasets), _from_planes(datasets)
     if planes and photo:
         _check_agreement(planes, photo)
-    if planes:
-        lines = planes
-    elif photo:
-        lines = _scaled(
-            photo, length_mm=(ascans - 1) * lateral_mm, distance_mm=_slice_distance_mm(measures[0])
-        )
-    else:
-        raise RefusedError(
-            "the B-scans have no usable plane positions or frame locations, so their spacing is uncertain "
-            "and superior cannot be told from inferior"
-        )
+    if lines := planes or photo:
+        return spacings, SPACINGS if planes else (*SPACINGS, "bscan_step_um"), partial(_place, lines, ascans)
+    return spacings, EVEN_RASTER, None
+
+
+def _place(lines: _Lines, ascans: int, facts: Given) -> Geometry:
+    axial_um, lateral_um = (facts.known[name] for name in SPACINGS)
+    if lines.length:
+        length_mm = (ascans - 1) * lateral_um / 1000
+        lines = _scaled(lines, length_mm=length_mm, distance_mm=facts.known["bscan_step_um"] / 1000)
     return Geometry(
-        axial_um=1000 * axial_mm,
-        lateral_um=1000 * lateral_mm,
+        axial_um=axial_um,
+        lateral_um=lateral_um,
         ascans=ascans,
         starts_mm=lines.starts,
         direction=lines.direction,
     )
 
 
-def _pixel_spacing_mm(measures: list[Dataset]) -> tuple[float, float]:
+def _pixel_spacing_um(measures: list[Dataset]) -> tuple[float, float] | tuple[None, None]:
     spacings = table(measures, "PixelSpacing", 2)
     if spacings is None or (spacings <= 0).any():
-        raise RefusedError("the file gives no pixel spacing (PixelSpacing)")
+        return None, None
     if not np.allclose(spacings, spacings[0], rtol=SPACING_TOLERANCE):
         raise RefusedError("its B-scans differ in pixel spacing")
-    return float(spacings[0, 0]), float(spacings[0, 1])
+    return 1000 * float(spacings[0, 0]), 1000 * float(spacings[0, 1])
 
 
-def _slice_distance_mm(measures: Dataset) -> float:
+def _slice_distance_um(measures: Dataset) -> float | None:
     for keyword in ("SpacingBetweenSlices", "SliceThickness"):
         distance = numbers(measures, keyword)
         if len(distance) == 1 and distance[0] != 0:
-            return abs(float(distance[0]))
-    raise RefusedError("the file gives no spacing between B-scans (no plane positions or SliceThickness)")
+            return 1000 * abs(float(distance[0]))
+    return None
 
 
-def _from_planes(dataset: Dataset) -> _Lines | None:
+def _from_planes(datasets: list[Dataset]) -> _Lines | None:
     """None where the planes are absent or placeholders: all at one place, or not looking into the eye."""
-    positions = table(groups(dataset, "PlanePositionSequence"), "ImagePositionPatient", 3)
-    cosines = table(groups(dataset, "PlaneOrientationSequence"), "ImageOrientationPatient", 6)
+    positions = table(groups(datasets, "PlanePositionSequence"), "ImagePositionPatient", 3)
+    cosines = table(groups(datasets, "PlaneOrientationSequence"), "ImageOrientationPatient", 6)
     if positions is None or cosines is None:
         return None
     along, down = cosines[:, :3], cosines[:, 3:]
@@ -96,8 +103,8 @@ def _from_planes(dataset: Dataset) -> _Lines | None:
     return lines if np.ptp(lines.starts, axis=0).any() else None
 
 
-def _on_photo(dataset: Dataset) -> _Lines | None:
-    locations = groups(dataset, "OphthalmicFrameLocationSequence")
+def _on_photo(datasets: list[Dataset]) -> _Lines | None:
+    locations = groups(datasets, "OphthalmicFrameLocationSequence")
     shapes = {text(location, "OphthalmicImageOrientation") for location in locations}
     if "NONLINEAR" in shapes:
         raise raster.not_a_raster("circle or curved")

@@ -2,13 +2,14 @@
 
 from functools import partial
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import libjpeg
 import numpy as np
 import openjpeg
 from PIL import Image
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
@@ -16,7 +17,7 @@ from pydicom.pixels.utils import as_pixel_options
 from foveola.domain.arrays import Bytes, Ints
 from foveola.domain.errors import RefusedError
 from foveola.domain.jit import in_threads
-from foveola.ingest.dicom_fields import integer, text
+from foveola.ingest.dicom_fields import frame_count, integer, text
 from foveola.ingest.intensity import to_bytes
 from foveola.ingest.outcome import refusing
 
@@ -37,12 +38,17 @@ def check_pixel_format(dataset: Dataset) -> None:
         raise RefusedError("its pixels are not unsigned integers of 8 or 16 bits")
 
 
-def read_pixels(dataset: Dataset) -> Bytes:
-    """(B-scan, depth, A-scan), with strong reflections bright."""
-    if not dataset.get("PixelData"):
-        raise RefusedError("the file is cut short: its pixel data is incomplete")
-    compressed = dataset.file_meta.TransferSyntaxUID not in _UNCOMPRESSED
-    pixels = _decompressed(dataset) if compressed else _uncompressed(dataset)
+def read_pixels(paths: list[Path]) -> Bytes:
+    """(B-scan, depth, A-scan), with strong reflections bright. All the files share one scale."""
+    parts = []
+    for path in paths:
+        dataset = dcmread(path)
+        if not dataset.get("PixelData"):
+            raise RefusedError("the file is cut short: its pixel data is incomplete")
+        compressed = dataset.file_meta.TransferSyntaxUID not in _UNCOMPRESSED
+        frames = _decompressed(dataset) if compressed else _uncompressed(dataset)
+        parts.append(frames.reshape(-1, dataset.Rows, dataset.Columns))
+    pixels = np.concatenate(parts) if len(parts) > 1 else parts[0]
     if dataset.PhotometricInterpretation == "MONOCHROME1":
         # 16-bit data seldom fills its range, so there the largest value in use is black.
         pixels = (255 if pixels.dtype == np.uint8 else pixels.max()) - pixels
@@ -51,7 +57,7 @@ def read_pixels(dataset: Dataset) -> Bytes:
 
 def _uncompressed(dataset: Dataset) -> Ints:
     frame_bytes = dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8
-    held, declared = len(dataset.PixelData) // frame_bytes, int(dataset.NumberOfFrames)
+    held, declared = len(dataset.PixelData) // frame_bytes, frame_count(dataset)
     if held < declared:
         raise RefusedError(f"the file is cut short: it holds {held} of {declared} B-scans")
     if len(dataset.PixelData) > declared * frame_bytes + 1:  # one byte may pad to an even length
@@ -60,7 +66,7 @@ def _uncompressed(dataset: Dataset) -> Ints:
 
 
 def _decompressed(dataset: Dataset) -> Ints:
-    declared = int(dataset.NumberOfFrames)
+    declared = frame_count(dataset)
     with refusing(f"the compressed pixel data is damaged, or does not hold the {declared} frames declared"):
         frames = list(generate_frames(dataset.PixelData, number_of_frames=declared))
     if len(frames) != declared:

@@ -1,8 +1,7 @@
 """Heidelberg's raw export (`.vol`): a header, the fundus photo, then each B-scan with its own header."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -12,10 +11,13 @@ import numpy as np
 from foveola.domain.arrays import Bytes, Floats
 from foveola.domain.errors import RefusedError
 from foveola.domain.geometry import Geometry
-from foveola.domain.scan import Patient, Scan, ScanInfo, check_size
+from foveola.domain.scan import check_size
 from foveola.ingest import identity, raster
-from foveola.ingest.heidelberg_xml import NO_VALUE, SCALE_TOLERANCE
-from foveola.ingest.outcome import Found, Outcome, refusing
+from foveola.ingest.binary import moment, read_at, scan_time, text
+from foveola.ingest.draft import Draft, versions
+from foveola.ingest.given import Given
+from foveola.ingest.heidelberg_xml import SCALE_TOLERANCE
+from foveola.ingest.intensity import NO_VALUE
 
 MAGIC, BSCAN_MAGIC = b"HSF-OCT-", b"HSF-BS-"
 SCANNER = "Heidelberg Engineering Spectralis"  # as its XML and DICOM exports name it; no other writes .vol
@@ -37,18 +39,18 @@ _FIELDS = {
 }
 HEADER = np.dtype(_FIELDS)  # type: ignore[call-overload]
 BSCAN_HEADER = np.dtype([("version", "S12"), ("bytes", "<u4"), ("start", "<f8", 2), ("end", "<f8", 2)])
-TICKS_EPOCH, TICKS_A_DAY = datetime(1601, 1, 1), 864 * 10**9  # a Windows FILETIME
 DAYS_EPOCH = datetime(1899, 12, 30)  # an OLE date
 DISPLAY_POWER = 4  # grey = 255 × intensity^(1/4)
 
-_PATTERNS = {1: "line", 2: "circle", 5: "radial (star)"}
+LINE = 1
+_PATTERNS = {2: "circle", 5: "radial (star)"}
 
 
 def claims(path: Path, head: bytes) -> bool:
     return head.startswith(MAGIC) or path.suffix.lower() == ".vol"
 
 
-def read(path: Path) -> Iterator[Outcome]:
+def read(path: Path) -> Iterator[Draft]:
     with path.open("rb") as file:
         head = file.read(HEADER_BYTES)
         if not head.startswith(MAGIC):
@@ -59,8 +61,10 @@ def read(path: Path) -> Iterator[Outcome]:
         if int(header["pattern"]) in _PATTERNS:
             raise raster.not_a_raster(_PATTERNS[int(header["pattern"])])
         bscans, depth, ascans = (int(header[name]) for name in ("bscans", "depth", "ascans"))
-        raster.check_count(bscans)
+        raster.check_count(bscans, allow_line=header["pattern"] == LINE)
         check_size(bscans, depth, ascans)
+        if header["pattern"] == LINE and bscans > 1:
+            raise raster.not_a_raster("repeated line")
 
         skip = int(header["bscan_header_bytes"])
         first = HEADER_BYTES + int(header["photo_px"][0]) * int(header["photo_px"][1])
@@ -69,8 +73,25 @@ def read(path: Path) -> Iterator[Outcome]:
             raise RefusedError(f"the file is cut short: it has {size:,} of {first + bscans * step:,} bytes")
         offsets = range(first, first + bscans * step, step)
         geometry = _geometry(header, np.array([_bscan_header(file, offset, skip) for offset in offsets]))
-    info = _info(header, path)
-    yield Found(info, partial(_load, path.absolute(), [at + skip for at in offsets], depth, geometry, info))
+    born = moment(DAYS_EPOCH, float(header["birth_days"]), identity.BIRTH_YEARS)
+    visit = moment(DAYS_EPOCH, float(header["visit_days"]), identity.SCAN_YEARS)
+    yield Draft(
+        source=str(path),
+        files=versions(path),
+        shape=(bscans, depth, ascans),
+        pixels=partial(_pixels, path.absolute(), range(first + skip, offsets.stop, step), (depth, ascans)),
+        recorded=Given(
+            patient_id=text(header["patient_id"]),
+            eye=identity.agreed_eye([text(header["eye"])]),
+            date=scan_time(int(header["exam_ticks"])) or visit,
+            scanner=SCANNER,
+            axial_um=geometry.axial_um,
+            lateral_um=geometry.lateral_um,
+        ),
+        needs=(),
+        place=geometry,
+        birth_date=born.date() if born else None,
+    )
 
 
 def to_grey(intensity: Floats) -> Bytes:
@@ -114,36 +135,9 @@ def _geometry(header: np.void, bscans: np.ndarray) -> Geometry:
     )
 
 
-def _info(header: np.void, path: Path) -> ScanInfo:
-    born = _moment(DAYS_EPOCH, float(header["birth_days"]), identity.BIRTH_YEARS)
-    exam = _moment(TICKS_EPOCH, int(header["exam_ticks"]) / TICKS_A_DAY, identity.SCAN_YEARS)
-    return ScanInfo(
-        eye=identity.agreed_eye([_text(header["eye"])]),
-        patient=Patient(id=_text(header["patient_id"]), birth_date=born.date() if born else None),
-        acquired=exam or _moment(DAYS_EPOCH, float(header["visit_days"]), identity.SCAN_YEARS),
-        source=str(path),
-        scanner=SCANNER,
-    )
-
-
-def _text(field: bytes) -> str:
-    return field.partition(b"\0")[0].decode("latin-1").strip()
-
-
-def _moment(epoch: datetime, days: float, years: range) -> datetime | None:
-    """To the whole second. None for an anonymiser's placeholder."""
-    try:
-        moment = epoch + timedelta(seconds=round(days * 86400, 3) // 1)
-    except (OverflowError, ValueError):
-        return None
-    return moment if moment.year in years else None
-
-
-def _load(path: Path, offsets: list[int], depth: int, geometry: Geometry, info: ScanInfo) -> Scan:
-    with refusing("the file is cut short"), path.open("rb") as file:
-        pixels = np.empty((len(offsets), depth, geometry.ascans), np.uint8)
+def _pixels(path: Path, offsets: range, shape: tuple[int, int]) -> Bytes:
+    pixels = np.empty((len(offsets), *shape), np.uint8)
+    with path.open("rb") as file:
         for bscan, offset in zip(pixels, offsets, strict=True):
-            file.seek(offset)
-            bscan[:] = to_grey(np.frombuffer(file.read(4 * bscan.size), "<f4").reshape(bscan.shape))
-    # A copy, so that the arrays which a geometry caches are freed with the scan.
-    return Scan(pixels=pixels, geometry=replace(geometry), info=info)
+            bscan[:] = to_grey(np.frombuffer(read_at(file, offset, 4 * bscan.size), "<f4").reshape(shape))
+    return pixels

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path, PureWindowsPath
@@ -12,21 +11,22 @@ from xml.etree.ElementTree import Element, ParseError
 import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
-from foveola.domain.arrays import Floats, Ints
+from foveola.domain.arrays import Bytes, Floats
 from foveola.domain.errors import RefusedError
 from foveola.domain.geometry import Geometry
-from foveola.domain.jit import in_threads
-from foveola.domain.scan import Patient, Scan, ScanInfo, check_size
+from foveola.domain.scan import check_size
 from foveola.ingest import identity, raster
-from foveola.ingest.image import read_grey
-from foveola.ingest.intensity import to_bytes
-from foveola.ingest.outcome import Found, Outcome, Refused, Skipped, refusing
+from foveola.ingest.draft import Draft, versions
+from foveola.ingest.given import Given
+from foveola.ingest.image import read_stack
+from foveola.ingest.intensity import NO_VALUE
+from foveola.ingest.outcome import refusing
+from foveola.ingest.series import Reading, each_series
 
 MAX_BYTES = 128 * 2**20  # a dense volume with all the scanner's lines takes about 25 MB
 ROUNDED_AXIAL_MM = 0.0039  # how an export with four decimals writes the Spectralis's axial spacing
 SPECTRALIS_AXIAL_MM = 0.003872  # as its DICOM files give it
 SCALE_TOLERANCE = 0.05  # ScaleX has two or three digits
-NO_VALUE = 1e30  # the export marks a missing number with 3e+038
 
 _PATTERNS = {"section": "line", "line": "line", "circ": "circle", "star": "star", "radial": "radial"}
 
@@ -37,7 +37,7 @@ def claims(path: Path, head: bytes) -> bool:
     return path.suffix.lower() == ".xml" and (b"<HEDX" in text or not re.search(rb"<\w", text))
 
 
-def read(path: Path) -> Iterator[Outcome]:
+def read(path: Path) -> Iterator[Reading]:
     """One outcome for every series of every study."""
     root = _parse(path)
     if root.tag != "HEDX":
@@ -50,13 +50,7 @@ def read(path: Path) -> Iterator[Outcome]:
     ]
     if not everything:
         raise RefusedError("the export holds no series")
-    for number, (patient, study, series) in enumerate(everything, start=1):
-        label = f"series {number} of {len(everything)}: " if len(everything) > 1 else ""
-        try:
-            found = _find(path, patient, study, series, label=label)
-            yield found or Skipped(str(path), f"{label}it holds no OCT B-scans")
-        except RefusedError as error:
-            yield Refused(str(path), f"{label}{error}")
+    yield from each_series(path, [partial(_draft, path, *elements) for elements in everything])
 
 
 def _parse(path: Path) -> Element:
@@ -74,7 +68,7 @@ def _parse(path: Path) -> Element:
         return root
 
 
-def _find(path: Path, patient: Element, study: Element, series: Element, *, label: str) -> Found | None:
+def _draft(path: Path, patient: Element, study: Element, series: Element) -> Draft | None:
     images = series.findall("Image")
     declared = _text(series, "NumImages")
     if declared.isdecimal() and float(declared) != len(images):
@@ -91,22 +85,26 @@ def _find(path: Path, patient: Element, study: Element, series: Element, *, labe
     depth, ascans = int(_common(bscans, "Height")), int(_common(bscans, "Width"))
     check_size(len(bscans), depth, ascans)
 
-    info = ScanInfo(
+    recorded = Given(
+        patient_id=_text(patient, "PatientID"),
         eye=identity.agreed_eye(_text(element, "Laterality") for element in (series, *images)),
-        patient=Patient(
-            id=_text(patient, "PatientID"),
-            name=identity.person_name(_text(patient, "LastName"), _text(patient, "FirstNames")),
-            birth_date=_date(patient, "Birthdate", identity.BIRTH_YEARS),
-        ),
-        acquired=_acquired(study, bscans[0]),
-        source=str(path),
+        date=_acquired(study, bscans[0]),
         scanner=identity.scanner_name(
             _text(series, "GeneralEquipment/Manufacturer"),
             _text(series, "GeneralEquipment/ManufacturerModelName"),
         ),
     )
-    geometry = _geometry(bscans, ascans)
-    return Found(info, partial(_load, path.absolute().parent, _names(bscans), depth, geometry, info, label))
+    return Draft(
+        source=str(path),
+        files=versions(path),
+        shape=(len(bscans), depth, ascans),
+        place=_geometry(bscans, ascans),
+        needs=(),
+        pixels=partial(_pixels, path.absolute().parent, _names(bscans), (depth, ascans)),
+        recorded=recorded,
+        name=identity.person_name(_text(patient, "LastName"), _text(patient, "FirstNames")),
+        birth_date=_date(patient, "Birthdate", identity.BIRTH_YEARS),
+    )
 
 
 def _text(element: Element, path: str) -> str:
@@ -176,24 +174,11 @@ def _names(bscans: list[Element]) -> tuple[str, ...]:
     return names
 
 
-def _load(
-    folder: Path, names: tuple[str, ...], depth: int, geometry: Geometry, info: ScanInfo, label: str
-) -> Scan:
+def _pixels(folder: Path, names: tuple[str, ...], shape: tuple[int, int]) -> Bytes:
     with refusing("the export's folder cannot be read"):
         files = [file for file in sorted(folder.iterdir()) if file.is_file()]
     beside = {file.name.lower(): file for file in files} | {file.name: file for file in files}
-
-    def bscan(name: str) -> Ints:
-        file = beside.get(name) or beside.get(name.lower())
-        if file is None:
-            raise RefusedError(f"{label}the image {name} is missing from the XML's folder")
-        try:
-            return read_grey(file, shape=(depth, geometry.ascans))
-        except RefusedError as error:
-            raise RefusedError(f"{label}{name}: {error}") from None
-
-    images = in_threads(bscan, names)
-    if len({image.dtype for image in images}) > 1:
-        raise RefusedError(f"{label}its images differ in bit depth")
-    # A copy, so that the arrays which a geometry caches are freed with the scan.
-    return Scan(pixels=to_bytes(np.stack(images)), geometry=replace(geometry), info=info)
+    for name in names:
+        if name.lower() not in beside:
+            raise RefusedError(f"the image {name} is missing from the XML's folder")
+    return read_stack([beside.get(name) or beside[name.lower()] for name in names], shape)

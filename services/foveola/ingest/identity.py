@@ -15,15 +15,12 @@ _EYES = {"R": Eye.OD, "OD": Eye.OD, "RIGHT": Eye.OD, "L": Eye.OS, "OS": Eye.OS, 
 _OPTIC_DISC = re.compile(r"(?<![a-z])((optic)?dis[ck]|onh|optic.?nerve|papill[ae])(?![a-z])")
 
 
-def agreed_eye(labels: Iterable[str]) -> Eye:
-    """The one eye that all of a series' laterality fields name."""
+def agreed_eye(labels: Iterable[str]) -> Eye | None:
+    """The one eye that all of a series' laterality fields name, if they name any."""
     eyes = {_EYES.get(label.upper()) for label in labels if label}
     if len(eyes) > 1:
         raise RefusedError("the laterality fields contradict each other, so the eye is unknown")
-    eye = next(iter(eyes), None)
-    if eye is None:
-        raise RefusedError("the file does not say which eye was scanned (no laterality of R or L)")
-    return eye
+    return next(iter(eyes), None)
 
 
 def refuse_optic_disc(labels: Iterable[str]) -> None:

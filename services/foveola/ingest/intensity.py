@@ -5,6 +5,7 @@ import numpy as np
 from foveola.domain.arrays import Bytes, Ints
 
 LEVELS = 2**16
+NO_VALUE = 1e30  # Heidelberg marks a missing number with 3e+038
 FULL_STEP = 257  # 65535 / 255
 HOT_SHARE = 1e-5  # the brightest pixels, which may be faults, do not set the scale
 

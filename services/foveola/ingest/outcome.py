@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from foveola.domain.arrays import Bytes
 from foveola.domain.errors import RefusedError
+from foveola.domain.geometry import Geometry
 from foveola.domain.scan import Scan, ScanInfo
 
 
@@ -16,6 +18,7 @@ class Found:
 
     info: ScanInfo
     load: Callable[[], Scan]
+    geometry: Geometry
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,19 @@ class Refused:
 
     source: str
     reason: str
+
+
+@dataclass(frozen=True)
+class Line(Refused):
+    """One straight B-scan: refused as a volume, but its boundaries can be found."""
+
+    geometry: Geometry
+    pixels: Callable[[], Bytes]  # (1, depth, A-scan)
+
+
+@dataclass(frozen=True)
+class Doubtful(Refused):
+    """A fault in what may be photos or another kind of image. It is skipped, unless the user meant it."""
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,10 @@ def not_a_raster(pattern: str) -> RefusedError:
     return RefusedError(f"this is a {pattern} scan, not a macular raster")
 
 
-def check_count(bscans: int) -> None:
+def check_count(bscans: int, *, allow_line: bool = False) -> None:
     if bscans == 1:
+        if allow_line:
+            return
         raise not_a_raster("single line or circle")
     if bscans < MIN_BSCANS:
         raise RefusedError(f"it has {bscans} B-scans, and a macular raster needs at least {MIN_BSCANS}")

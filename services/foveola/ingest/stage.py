@@ -3,109 +3,129 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import TypeVar
 
 from foveola.domain.errors import RefusedError
 from foveola.domain.scan import Scan
-from foveola.ingest import dicom, heidelberg_vol, heidelberg_xml
-from foveola.ingest.outcome import Found, Outcome, Refused, Skipped, refusing
+from foveola.ingest.choices import DateOrder, Direction
+from foveola.ingest.draft import EVEN_RASTER, WORDS, Draft, complete, contradicted, series_label
+from foveola.ingest.given import Given
+from foveola.ingest.outcome import Doubtful, Found, Line, Outcome, Refused, Skipped, refusing
+from foveola.ingest.series import Reading
+from foveola.ingest.visits import Match, Visits, combined, read_visits
+from foveola.ingest.walk import Walk
 
-__all__ = ["Found", "Refused", "Skipped", "find_scans", "read_scan"]
+__all__ = [
+    "DateOrder",
+    "Direction",
+    "Found",
+    "Given",
+    "Line",
+    "Refused",
+    "Skipped",
+    "find_scans",
+    "read_line",
+    "read_scan",
+    "read_visits",
+]
 
-HEAD_BYTES = 4096
-SUPPORTED = "DICOM Ophthalmic Tomography, or a Heidelberg XML or .vol export"
+Kind = TypeVar("Kind", Found, Line)
+
+SUPPORTED = (
+    "DICOM, Heidelberg XML, .vol or .e2e, Topcon .fda, Zeiss .img, NIfTI, a multi-page TIFF "
+    "or a folder of numbered images"
+)
 
 
-class Reader(Protocol):
-    """A module that reads one format."""
-
-    def claims(self, path: Path, head: bytes) -> bool:
-        """Whether the name or the first bytes say that the file is of this format, even if broken."""
-
-    def read(self, path: Path) -> Iterator[Outcome]:
-        """An outcome for each series, without reading pixels. May raise `RefusedError` for the whole file."""
-
-
-_READERS: tuple[Reader, ...] = (dicom, heidelberg_xml, heidelberg_vol)
-_UNREAD = {".e2e": "Heidelberg", ".fda": "Topcon", ".img": "Zeiss"}
-
-
-def find_scans(paths: Iterable[Path]) -> Iterator[Found | Refused | Skipped]:
+def find_scans(
+    paths: Iterable[Path], *, visits: Visits | None = None, given: Given | None = None
+) -> Iterator[Found | Refused | Skipped]:
     """Read the headers of files and of all that folders hold, in the order given and then by name.
 
+    What a file lacks comes from its rows in `visits`, and then from `given`.
     Each file is read once, however many ways lead to it. A bad file is reported, never raised.
     """
-    paths = list(dict.fromkeys(paths))
-    named = {os.path.realpath(path) for path in paths}
-    is_input: dict[str, bool] = {}  # for each file met: whether it gave a scan or a refusal
-    for path in paths:
-        any_input = False
-        for file in _walk(path, set()):
-            real = os.path.realpath(file)
-            if real not in is_input:
-                outcomes = _examine(file, named=real in named)
-                is_input[real] = _has_input(outcomes)
-                yield from outcomes
-            any_input |= is_input[real]
-        if not any_input:
-            yield Refused(str(path), f"the folder holds no OCT volume ({SUPPORTED})")
+    walk, visits, given = Walk(paths), visits or Visits(), given or Given()
+    matches, unused = visits.match(one.source for readings in walk.readings.values() for one in readings)
+    outcomes = {
+        real: [outcome for one in readings for outcome in _settle(one, matches.get(one.source, []), given)]
+        for real, readings in walk.readings.items()
+    }
+    inputs = set(walk.parts) | {
+        real for real, some in outcomes.items() if not all(isinstance(one, Skipped) for one in some)
+    }
+    # Whatever was named must give a scan or a refusal.
+    lacking = {
+        path: _refuse(path, outcomes.pop(os.path.realpath(path), []))
+        for path, under in walk.under.items()
+        if inputs.isdisjoint(under)
+    }
+    for path, under in walk.under.items():
+        for real in under:
+            yield from outcomes.pop(real, [])
+        if path in lacking:
+            yield lacking[path]
+    yield from unused
 
 
-def read_scan(path: Path) -> Scan:
-    """The one scan of a file or an export's folder. Raises `RefusedError` if there is none, or several."""
-    outcomes = list(find_scans([path]))
-    found = [outcome for outcome in outcomes if isinstance(outcome, Found)]
+def read_scan(path: str | Path, given: Given | None = None) -> Scan:
+    """The one scan of a file or a folder. Raises `RefusedError` if there is none, or several."""
+    return _only(Found, Path(path), given or Given()).load()
+
+
+def read_line(path: Path, given: Given | None = None) -> Line:
+    """The one line scan of a `.vol`, `.e2e` or `.fda` file."""
+    return _only(Line, path, given or Given())
+
+
+def _only(kind: type[Kind], path: Path, given: Given) -> Kind:
+    outcomes = list(find_scans([path], given=given))
+    found = [outcome for outcome in outcomes if isinstance(outcome, kind)]
     if len(found) > 1:
-        raise RefusedError(f"it holds {len(found)} scans, not one; find_scans gives each of them")
+        raise RefusedError(f"it holds {len(found)} scans, not one; analyze takes each of them")
     if not found:
-        raise RefusedError(next(outcome.reason for outcome in outcomes if isinstance(outcome, Refused)))
-    return found[0].load()
+        reasons = (outcome.reason for outcome in outcomes if isinstance(outcome, Refused))
+        raise RefusedError(next(reasons, "it is a volume, not a line scan; give it to analyze"))
+    if wrong := contradicted(given, found[0]):
+        raise RefusedError(f"the file contradicts what was given about {_words(wrong)}")
+    return found[0]
 
 
-def _walk(path: Path, visited: set[str]) -> Iterator[Path]:
-    """The files at or under a path. What cannot be listed counts as a file, and is refused when opened."""
-    try:
-        children = sorted(path.iterdir())
-    except OSError:
-        yield path
-        return
-    real = os.path.realpath(path)
-    if real not in visited:  # links may form a loop
-        visited.add(real)
-        for child in children:
-            if not child.name.startswith("."):
-                yield from _walk(child, visited)
+def _refuse(path: Path, skipped: list[Outcome]) -> Refused:
+    lack = "the folder holds no OCT volume" if path.is_dir() else "the format is not supported as a volume"
+    reasons = [one.reason for one in skipped if isinstance(one, Skipped)]
+    return Refused(str(path), "; ".join(reasons) or f"{lack}: give {SUPPORTED}")
 
 
-def _has_input(outcomes: list[Outcome]) -> bool:
-    return any(not isinstance(outcome, Skipped) for outcome in outcomes)
-
-
-def _examine(path: Path, *, named: bool) -> list[Outcome]:
-    try:
-        with refusing("the file cannot be read"):
-            outcomes = _read(path, named=named)
-    except RefusedError as error:
-        return [Refused(str(path), str(error))]
-    if named and not _has_input(outcomes):
-        reasons = [outcome.reason for outcome in outcomes if isinstance(outcome, Skipped)]
-        return [Refused(str(path), "; ".join(reasons) or f"the format is not supported: give {SUPPORTED}")]
+def _settle(reading: Reading, matches: list[Match], given: Given) -> list[Outcome]:
+    outcomes: list[Outcome]
+    if isinstance(reading, Draft):
+        matches = [match for match in matches if match.row.series in (None, reading.series[0])]
+        try:
+            with refusing("its spacing or its positions are not plausible"):
+                outcomes = _complete(reading, matches, given)
+        except RefusedError as error:
+            kind = Doubtful if reading.maybe_other else Refused
+            outcomes = [kind(reading.source, f"{series_label(*reading.series)}{error}")]
+    else:
+        outcomes = [reading]
+    if isinstance(fault := outcomes[0], Doubtful):
+        stated = {*given.known, *(name for match in matches for name in match.row.given.known)}
+        meant = any(match.exact for match in matches) or not stated.isdisjoint(EVEN_RASTER)
+        return [(Refused if meant else Skipped)(fault.source, fault.reason)]
     return outcomes
 
 
-def _read(path: Path, *, named: bool) -> list[Outcome]:
-    if named and not path.exists():
-        raise RefusedError("the path does not exist")
-    if path.exists() and not (path.is_file() or path.is_dir()):
-        return []  # opening a pipe would wait for ever
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    reader = next((reader for reader in _READERS if reader.claims(path, head)), None)
-    if not head and (reader or named):
-        raise RefusedError("the file is empty")
-    if reader:
-        return list(reader.read(path))
-    suffix = path.suffix.lower()
-    if suffix in _UNREAD:
-        return [Skipped(str(path), f"{_UNREAD[suffix]} {suffix} files are not supported: give {SUPPORTED}")]
-    return []
+def _complete(draft: Draft, matches: list[Match], given: Given) -> list[Outcome]:
+    found = complete(draft, draft.recorded.filled_from(combined(matches)).filled_from(given))
+    for match in matches:
+        if wrong := contradicted(match.row.given, found):
+            raise RefusedError(f"{match.row.place} contradicts the file about {_words(wrong)}")
+    if wrong := contradicted(given, found):
+        reason = f"the file or the table differs about {_words(wrong)}, and is followed"
+        return [found, Skipped(f"an option for {draft.source}", reason)]
+    return [found]
+
+
+def _words(names: list[str]) -> str:
+    return " and ".join(WORDS[name] for name in names)

@@ -4,14 +4,12 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-import numpy as np
 from defusedxml import ElementTree
 
 from foveola.domain.geometry import Geometry
 from foveola.domain.regions import Region
 from foveola.domain.scan import Eye, Patient, Scan, ScanInfo
-from foveola.ingest.image import read_image
-from foveola.ingest.stage import read_scan
+from foveola.ingest.stage import Direction, Given, read_scan
 
 REPEATS = 4
 BONN_STEP_UM = 29.8
@@ -28,10 +26,11 @@ def interleaved_repeats(data: Path) -> list[Scan]:
     They have independent speckle and no true change, and each lies one dense step above the last.
     Which eye it is was not recorded; its nerve fibres are thicker on the right.
     """
-    pixels = _read_folder(data / "bonn-drusen" / "bscans")
+    axial_um, lateral_um = 3.872, 11.182
+    pixels = _read_folder(data / "bonn-drusen" / "bscans", Eye.OD, axial_um, lateral_um, BONN_STEP_UM).pixels
     count = len(pixels) // REPEATS
     geometry = Geometry.raster(
-        count, pixels.shape[2], axial_um=3.872, lateral_um=11.182, bscan_step_um=REPEATS * BONN_STEP_UM
+        count, pixels.shape[2], axial_um=axial_um, lateral_um=lateral_um, bscan_step_um=REPEATS * BONN_STEP_UM
     )
     return [
         Scan(
@@ -46,19 +45,14 @@ def interleaved_repeats(data: Path) -> list[Scan]:
 def rfsw_visits(data: Path) -> list[Scan]:
     """One eye with retinitis pigmentosa, 10.6 years apart (Wang et al. 2023)."""
     first = read_scan(data / "rfsw-rp" / "visit1")
-    pixels = _read_folder(data / "rfsw-rp" / "visit2")
-    geometry = Geometry.raster(
-        len(pixels), pixels.shape[2], axial_um=3.87, lateral_um=11.6, bscan_step_um=123.9
-    )
+    second = _read_folder(data / "rfsw-rp" / "visit2", first.info.eye, 3.87, 11.6, 123.9)
     info = replace(first.info, acquired=datetime(2020, 8, 10), source="visit2")
-    return [first, Scan(pixels=pixels, geometry=geometry, info=info)]
+    return [first, replace(second, info=info)]
 
 
 def optovue_scan(data: Path) -> Scan:
     """Unaveraged B-scans (Li et al. 2020). Their order was not recorded."""
-    pixels = _read_folder(data / "optovue")
-    geometry = Geometry.raster(len(pixels), pixels.shape[2], axial_um=3.125, lateral_um=15, bscan_step_um=120)
-    return Scan(pixels=pixels, geometry=geometry, info=ScanInfo(eye=Eye.OS))
+    return _read_folder(data / "optovue", Eye.OS, 3.125, 15, 120)
 
 
 def scanner_sectors_um(folder: Path) -> dict[Region, float]:
@@ -67,5 +61,13 @@ def scanner_sectors_um(folder: Path) -> dict[Region, float]:
     return {ZONES[zone.findtext("Name")]: 1000 * float(zone.findtext("AvgThickness")) for zone in zones}
 
 
-def _read_folder(folder: Path) -> np.ndarray:
-    return np.array([read_image(path) for path in sorted(folder.glob("*.png"))])
+def _read_folder(folder: Path, eye: Eye, axial_um: float, lateral_um: float, step_um: float) -> Scan:
+    given = Given(
+        eye=eye,
+        axial_um=axial_um,
+        lateral_um=lateral_um,
+        bscan_step_um=step_um,
+        bscan_direction=Direction.INFERIOR_TO_SUPERIOR,
+        ascan_direction=Direction.LEFT_TO_RIGHT,
+    )
+    return read_scan(folder, given)
