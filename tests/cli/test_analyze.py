@@ -16,6 +16,7 @@ from foveola.domain.scan import Patient
 from foveola.lab.dicom_writer import write_dicom
 from foveola.lab.phantom import Anatomy, phantom_visit
 from foveola.lab.phantom.visit import INFO
+from tests.ingest.writers import write_tiff
 
 SMALL = Geometry.raster(25, 256, axial_um=3.872, lateral_um=23.6, bscan_step_um=252)
 
@@ -130,3 +131,43 @@ def test_wrong_usage_has_status_2_and_no_traceback(foveola, scans):
         assert done.status == 2
         assert "Error" in done.err
         assert "Traceback" not in done.err
+
+
+def test_a_table_and_options_make_visits_of_image_stacks(foveola, tmp_path):
+    for year in (2020, 2021):
+        write_tiff(tmp_path, small_scan(year), f"{year}.tif")
+    rows = "File;ID;Eye;Date", "2021;007;R;06/01/2021", "2020;007;right;06/01/2020", "lost;8;L;"
+    (tmp_path / "visits.csv").write_text("\n".join(rows))
+    done = foveola(
+        *("analyze", tmp_path, "--out", tmp_path / "out", "--visits", tmp_path / "visits.csv"),
+        *("--date-order", "dmy", "--axial-um", "3,872", "--lateral-um", "23.6", "--bscan-step-um", "252"),
+        *("--bscan-direction", "inferior-to-superior", "--ascan-direction", "left-to-right"),
+    )
+    assert done.status == 0
+    assert 'row 4 of visits.csv: "lost" matches no scan' in done.err
+    assert [eye["scans"] for eye in results(tmp_path / "out")["eyes"]] == [[0, 1]]
+    visits = {
+        (r["patient_id"], r["eye"], r["acquired"][:10]) for r in table(tmp_path / "out" / "thickness.csv")
+    }
+    assert visits == {("007", "OD", "2020-01-06"), ("007", "OD", "2021-01-06")}
+
+
+@pytest.mark.parametrize(
+    ("option", "value"), [("--date", "03/04/2021"), ("--eye", "both"), ("--visits", __file__)]
+)
+def test_a_bad_option_or_table_is_wrong_usage_and_writes_nothing(foveola, tmp_path, option, value):
+    done = foveola("analyze", tmp_path, "--out", tmp_path / "out", option, value)
+    assert (done.status, (tmp_path / "out").exists()) == (2, False)
+    assert value in done.err
+
+
+def test_real_line_scans_get_surfaces_but_no_grid_and_the_circle_is_refused(foveola, data, tmp_path):
+    done = foveola("analyze", data / "vendor-files", "--out", tmp_path)
+    assert done.status == 1
+    assert "circle.vol: this is a circle scan" in done.err
+    _, *lines = results(tmp_path)["scans"]
+    assert [(line["status"], (tmp_path / line["surfaces"]).exists()) for line in lines] == [
+        ("measured", True)
+    ] * 3
+    assert all("no grid" in line["reason"] for line in lines)
+    assert results(tmp_path)["eyes"] == table(tmp_path / "thickness.csv") == []

@@ -28,3 +28,23 @@ def test_a_wrong_spacing_is_wrong_usage(foveola, tmp_path, spacing, cause):
     done = foveola("segment", "scan.png", "--spacing-um", spacing, "--out", tmp_path)
     assert done.status == 2
     assert cause in done.err
+
+
+def test_an_image_needs_a_spacing(foveola, tmp_path):
+    done = foveola("segment", "scan.png", "--out", tmp_path)
+    assert done.status == 2
+    assert "--spacing-um" in done.err
+
+
+def test_real_line_scans_agree_with_the_scanners_ilm_and_bm(foveola, data, tmp_path):
+    done = foveola("segment", *sorted((data / "vendor-files").iterdir()), "--out", tmp_path)
+    assert done.status == 1
+    assert "circle.vol: this is a circle scan" in done.err
+    assert (tmp_path / "one-bscan.npz").exists()
+    for name in ("line-od", "line-os"):
+        content = (data / "vendor-files" / f"{name}.vol").read_bytes()
+        theirs = np.frombuffer(content, "<f4", 2 * 768, 2048 + 768 * 768 + 256).reshape(2, 768)
+        with np.load(tmp_path / f"{name}.npz") as stored:
+            errors_um = 3.872 * np.abs(stored["surfaces"][[0, 8], 0] - np.where(theirs < 496, theirs, np.nan))
+        assert np.isfinite(errors_um).mean() > 0.9
+        assert (np.nanmean(errors_um, axis=1) < 5).all(), np.nanmean(errors_um, axis=1)

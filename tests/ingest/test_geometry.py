@@ -85,10 +85,10 @@ def test_planes_and_photo_that_contradict_each_other_are_refused(saved, dataset,
 
 def test_a_distance_without_an_order_is_refused(saved, dataset):
     drop_planes(dataset)
-    assert "superior cannot be told from inferior" in refusal(saved(dataset))
+    assert "the order of the B-scans" in refusal(saved(dataset))
 
 
-@pytest.mark.parametrize(("thickness", "cause"), [(None, "no spacing between"), (0.3, "contradictory")])
+@pytest.mark.parametrize(("thickness", "cause"), [(None, "the spacing between"), (0.3, "contradictory")])
 def test_the_photo_needs_a_distance_that_fits_it(saved, photo_only, thickness, cause):
     shared(photo_only).PixelMeasuresSequence[0].SliceThickness = thickness
     assert cause in refusal(saved(photo_only))
@@ -97,9 +97,9 @@ def test_the_photo_needs_a_distance_that_fits_it(saved, photo_only, thickness, c
 @pytest.mark.parametrize(
     ("spacing", "cause"),
     [
-        (None, "no pixel spacing"),
-        ([0, 0], "no pixel spacing"),
-        ([0.01], "no pixel"),
+        (None, "--axial-um"),
+        ([0, 0], "--axial-um"),
+        ([0.01], "--lateral-um"),
         ([1, 1], "not plausible"),
     ],
 )

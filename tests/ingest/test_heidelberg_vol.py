@@ -110,7 +110,7 @@ def test_a_file_cut_at_any_stage_is_refused(vol):
     for size in (len(content) - 1, FIRST_BSCAN, 100):
         vol.write_bytes(content[:size])
         assert "cut short" in refusal(vol)
-        with pytest.raises(RefusedError, match="cut short"):
+        with pytest.raises(RefusedError, match="changed"):
             found.load()
 
 

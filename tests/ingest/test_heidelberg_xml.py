@@ -89,7 +89,7 @@ def test_images_are_never_taken_from_another_folder(export, url):
         ("Image[4]//End/Coord/Y", "4.0", "radial"),
         ("Image[4]//End/Coord/X", "6.3", "differ in length"),
         ("Height", "50000", "past the limit"),
-        ("Height", "41", "not the size in the header"),
+        ("Height", "41", "not the size of the scan's"),
         ("Series/Type", "Circle", "circle"),
         ("Series/Type", "Section", "line"),
         ("ExaminedStructure", "ONH", "optic disc"),

@@ -32,7 +32,7 @@ def test_a_folder_gives_scans_faults_and_other_objects_by_name(folder):
         ("broken.DCM", Refused),
         ("export.xml", Found),
         ("photo.dcm", Skipped),
-        ("raw.E2E", Skipped),
+        ("raw.E2E", Refused),
     ]
 
 
@@ -40,7 +40,7 @@ def test_a_folder_gives_scans_faults_and_other_objects_by_name(folder):
     ("name", "cause"),
     [
         ("photo.dcm", "Ophthalmic Photography"),
-        ("raw.E2E", "not supported"),
+        ("raw.E2E", "not a Heidelberg .e2e file"),
         ("notes.txt", "not supported"),
         ("foreign.xml", "not supported"),
         ("absent.dcm", "does not exist"),
@@ -60,8 +60,8 @@ def test_each_file_is_read_once_however_it_is_reached(folder):
 
 def test_a_folder_without_a_scan_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe.dcm")
-    (tmp_path / "a.fda").write_text("FOCT")
-    assert kinds(tmp_path) == [("a.fda", Skipped), (tmp_path.name, Refused)]
+    (tmp_path / "a.img").write_text("disk")
+    assert kinds(tmp_path) == [("a.img", Skipped), (tmp_path.name, Refused)]
     assert "no OCT volume" in refusal(tmp_path)
 
 

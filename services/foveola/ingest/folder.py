@@ -23,7 +23,7 @@ Numbered = list[tuple[int, Path]]
 
 
 def read(folder: Path, files: Sequence[Path]) -> Iterator[Reading]:
-    """`files` are those of the folder that are not something else already."""
+    """`files` are those of the folder that are not volumes themselves."""
     runs = [run for run in _runs(files) if len(run) >= raster.MIN_BSCANS]
     return each_series(folder, [partial(_draft, folder, run) for run in runs], refused=Doubtful)
 

@@ -20,6 +20,7 @@ from foveola.ingest import (
     zeiss_img,
 )
 from foveola.ingest.dicom_parts import Part
+from foveola.ingest.draft import Draft
 from foveola.ingest.outcome import Refused, refusing
 from foveola.ingest.series import Reading
 
@@ -76,10 +77,13 @@ class Walk:
             files = {os.path.realpath(child): child for child in children}
             # The order of an export's images is in its XML, and not in their names.
             if real not in self.readings and self._exports.isdisjoint(files):
-                images = [child for key, child in files.items() if key not in self.readings]
+                images = [child for key, child in files.items() if not self._is_volume(key)]
                 self._keep(real, folder.read(path, images))
         if real in self.readings or real in self.parts:
             yield real
+
+    def _is_volume(self, real: str) -> bool:
+        return any(isinstance(reading, Draft) for reading in self.readings.get(real, []))
 
     def _read_file(self, path: Path, real: str) -> None:
         try:
