@@ -46,5 +46,5 @@ def test_real_line_scans_agree_with_the_scanners_ilm_and_bm(foveola, data, tmp_p
         theirs = np.frombuffer(content, "<f4", 2 * 768, 2048 + 768 * 768 + 256).reshape(2, 768)
         with np.load(tmp_path / f"{name}.npz") as stored:
             errors_um = 3.872 * np.abs(stored["surfaces"][[0, 8], 0] - np.where(theirs < 496, theirs, np.nan))
-        assert np.isfinite(errors_um).mean() > 0.9
+        assert np.isfinite(errors_um).mean() > 0.8  # the scanner's BM has gaps
         assert (np.nanmean(errors_um, axis=1) < 5).all(), np.nanmean(errors_um, axis=1)

@@ -124,6 +124,11 @@ def test_a_bad_row_refuses_its_scan_with_the_cause(find, good, bad, cause):
     assert cause in refused.reason
 
 
+def test_a_stack_that_is_upside_down_is_turned(find, scan):
+    (found,) = find(f"{HEAD},Upside down\n{ROW},yes")
+    assert (found.load().pixels == scan.pixels[:, ::-1]).all()
+
+
 def test_a_placeholder_is_not_an_id(find):
     assert find(f"{HEAD}\n{ROW.replace('007', 'N/A')}")[0].info.patient.id == ""
 

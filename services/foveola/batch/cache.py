@@ -63,4 +63,4 @@ def _unpack(arrays: dict[str, np.ndarray], native: Geometry, model: str) -> Sing
 def _code_hash() -> str:
     root = Path(foveola.__file__).parent
     sources = sorted(path for package in COMPUTED_BY for path in (root / package).rglob("*.py"))
-    return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return sha256(b"".join(path.read_bytes() for path in (*sources, root / "pipeline.py"))).hexdigest()

@@ -53,6 +53,10 @@ def analyze(
     bscan_step_um: Annotated[str | None, _lacking("The distance between B-scans", "UM")] = None,
     bscan_direction: Annotated[Direction | None, _lacking("From the first B-scan to the last")] = None,
     ascan_direction: Annotated[Direction | None, _lacking("From the first A-scan to the last")] = None,
+    upside_down: Annotated[
+        bool,
+        typer.Option("--upside-down", help="Image stacks and NIfTI files have the vitreous at the bottom."),
+    ] = False,
 ) -> None:
     """Measure OCT volumes, and follow each eye over its visits."""
     with progress_bar("Analysing") as progress:
@@ -72,6 +76,7 @@ def analyze(
             bscan_step_um=parse_um(bscan_step_um) if bscan_step_um else None,
             bscan_direction=bscan_direction,
             ascan_direction=ascan_direction,
+            upside_down=upside_down,
         )
         options = Options(method=method, temporal=temporal, center=center, device=device, model=model)
         analysis = run(

@@ -21,9 +21,11 @@ _HEADINGS = {
     "bscan_step_um": "bscanstep bscanspacing bscandistance",
     "bscan_direction": "bscandirection bscanorder direction order",
     "ascan_direction": "ascandirection",
+    "upside_down": "upsidedown",
 }
 _COLUMNS = {spelling: name for name, spellings in _HEADINGS.items() for spelling in spellings.split()}
 _BLANKS = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"}
+_ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 _EYES = {"re": "R", "le": "L", "righteye": "R", "lefteye": "L"}
 
 
@@ -57,7 +59,9 @@ def parse_direction(text: str) -> Direction:
 
 def parse_um(text: str, heading: str = "") -> float:
     """No spacing reaches 1,000 µm, so a comma or a point never separates thousands."""
-    parts = re.fullmatch(r"\+?(\d*[.,]?\d+(?:e[-+]?\d\d?)?)\s*([uµμm]m)?", text.lower())
+    parts = re.fullmatch(
+        r"\+?(\d*[.,]?\d+(?:e[-+]?\d\d?)?)\s*([uμm]m)?", unicodedata.normalize("NFKC", text).lower()
+    )
     if not parts:
         raise RefusedError(f'the spacing "{text}" is not a positive number')
     in_mm = (parts[2] or _plain(heading)).endswith("mm")
@@ -69,6 +73,12 @@ def parse_id(text: str) -> str:
         raise RefusedError("a spreadsheet has rounded the patient's ID; format that column as text")
     # Spreadsheets keep leading zeros as ="007" or '007.
     return re.sub(r"""^="(.*)"$|^'(\d+)$""", r"\1\2", text)
+
+
+def parse_yes(text: str) -> bool:
+    if text.lower() not in _ANSWERS:
+        raise RefusedError(f'"{text}" is neither yes nor no')
+    return _ANSWERS[text.lower()]
 
 
 def parse_series(text: str) -> int:

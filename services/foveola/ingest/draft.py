@@ -55,7 +55,7 @@ class Draft:
     birth_date: date | None = None
     uid: str = ""
     series: tuple[int, int] = (1, 1)  # its number in the file, and their count
-    maybe_other: bool = False  # the format also holds things that are not OCT
+    maybe_other: bool = False  # a general image format, which also holds things that are not OCT
 
 
 def series_label(number: int, count: int) -> str:
@@ -74,7 +74,9 @@ def complete(draft: Draft, facts: Given) -> Found | Line:
             f"or a --visits table with such columns{draft.hint and '. '}{draft.hint}"
         )
     label = series_label(*draft.series)
-    pixels = partial(_pixels, draft.files, draft.pixels, label)
+    pixels = partial(
+        _pixels, draft.files, draft.pixels, label, flip=draft.maybe_other and bool(facts.upside_down)
+    )
     if is_line:
         geometry = Geometry.bscan(draft.shape[2], **{name: facts.known[name] for name in SPACINGS})
         return Line(draft.source, f"{label}{raster.not_a_raster('line')}", geometry, pixels)
@@ -151,12 +153,12 @@ def _even_raster(shape: tuple[int, int, int], facts: Given) -> Geometry:
     )
 
 
-def _pixels(files: Versions, read: Callable[[], Bytes], label: str) -> Bytes:
+def _pixels(files: Versions, read: Callable[[], Bytes], label: str, *, flip: bool) -> Bytes:
     try:
         with refusing("the file is damaged or cut short"):
             if versions(*(file for file, *_ in files)) != files:  # these pixels might be another patient's
                 raise RefusedError("the file changed after its header was read")
-            return np.ascontiguousarray(read())
+            return np.ascontiguousarray(read()[:, :: -1 if flip else 1])
     except RefusedError as error:
         raise RefusedError(f"{label}{error}") from None
 

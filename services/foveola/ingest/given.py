@@ -22,6 +22,7 @@ class Given:
     bscan_step_um: float | None = None
     bscan_direction: Direction | None = None  # from the first B-scan to the last
     ascan_direction: Direction | None = None  # from a B-scan's first column to its last
+    upside_down: bool | None = None  # an image stack or NIfTI file has the vitreous in its last row
 
     def __post_init__(self) -> None:
         """Take a choice by its name too, and a date without a time or as ISO text."""

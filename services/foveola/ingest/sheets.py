@@ -41,7 +41,10 @@ def _check_bytes(size: int) -> None:
 
 
 def _limited(rows: Iterator[list[str]]) -> Sheet:
-    sheet = [[cell.strip() for cell in row[:MAX_COLUMNS]] for row in islice(rows, MAX_ROWS + 1)]
+    sheet = [
+        [cell.replace("\xa0", " ").strip() for cell in row[:MAX_COLUMNS]]
+        for row in islice(rows, MAX_ROWS + 1)
+    ]
     if len(sheet) > MAX_ROWS and any(sheet[-1]):
         raise RefusedError(f"it is past the limit of {MAX_ROWS:,} rows")
     return sheet

@@ -138,6 +138,7 @@ def _rows(sheet: Sheet, top: int, title: str, order: DateOrder | None) -> Iterat
     parsers: dict[str, Callable[[str], Any]] = {
         "series": cells.parse_series,
         "patient_id": cells.parse_id,
+        "upside_down": cells.parse_yes,
         "eye": cells.parse_eye,
         "date": partial(parse_date, order=order, shown=shown),
         **dict.fromkeys(("bscan_direction", "ascan_direction"), cells.parse_direction),
@@ -163,7 +164,7 @@ def _absolute(path: str | Path) -> Path:
 
 
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _without_suffix(name: str) -> str:
