@@ -9,7 +9,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-import foveola
 from foveola.batch.files import write_whole
 from foveola.domain.flat import AXIAL_UM, Frame
 from foveola.domain.geometry import Geometry
@@ -61,6 +60,6 @@ def _unpack(arrays: dict[str, np.ndarray], native: Geometry, model: str) -> Sing
 
 @cache
 def _code_hash() -> str:
-    root = Path(foveola.__file__).parent
+    root = Path(__file__).parents[1]
     sources = sorted(path for package in COMPUTED_BY for path in (root / package).rglob("*.py"))
     return sha256(b"".join(path.read_bytes() for path in (*sources, root / "pipeline.py"))).hexdigest()
