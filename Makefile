@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-BENCHMARKS := speed solver accuracy alignment longitudinal trends denoise forest statistical prior
+BENCHMARKS := speed solver accuracy quality alignment longitudinal trends denoise forest statistical prior training
 
 .PHONY: install demo check test bench weights cross-validate needs-data
 

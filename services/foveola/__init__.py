@@ -13,16 +13,18 @@ if TYPE_CHECKING:
     from foveola.batch.run import analyze
     from foveola.domain.geometry import Geometry
     from foveola.domain.scan import Eye, Patient, Scan, ScanInfo
-    from foveola.ingest.stage import read_scan
+    from foveola.ingest.stage import Direction, Given, read_scan
     from foveola.model.stage import load_model
 
 __all__ = [
     "Boundary",
     "Center",
     "Device",
+    "Direction",
     "Eye",
     "FoveolaError",
     "Geometry",
+    "Given",
     "Layer",
     "Method",
     "Options",
@@ -43,10 +45,10 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Eye", "Patient", "Scan", "ScanInfo"), "domain.scan"),
     **dict.fromkeys(("analyze_scans", "segment_bscan"), "api"),
+    **dict.fromkeys(("Direction", "Given", "read_scan"), "ingest.stage"),
     "Geometry": "domain.geometry",
     "analyze": "batch.run",
     "load_model": "model.stage",
-    "read_scan": "ingest.stage",
 }
 
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import datetime
 
 from foveola.domain.arrays import Bytes
 from foveola.domain.geometry import Geometry
 from foveola.domain.options import Method, Temporal
 from foveola.domain.quality import Flag, Quality, Verdict
-from foveola.domain.scan import Scan, ScanInfo
+from foveola.domain.scan import Scan, whose_eyes
 from foveola.domain.series import Alignment, Series, Visit
 from foveola.model.stage import Model, weigh_evidence
 from foveola.preprocess.stage import preprocess
@@ -68,22 +68,10 @@ def join_visits(scans: Sequence[Prepared], temporal: Temporal) -> Iterator[Serie
 
 
 def _comparable(scans: Sequence[Prepared]) -> list[list[Prepared]]:
-    """Groups of one patient, eye, scanner model and segmentation model. A scan without an ID stands alone."""
-    births: dict[tuple[str, str], set[date | None]] = defaultdict(set)
-    for patient in (one.scan.info.patient for one in scans):
-        births[patient.issuer, patient.id] |= {patient.birth_date} - {None}
-
-    def person(info: ScanInfo) -> tuple[str, str, date | None]:
-        """A missing birth date contradicts nothing, unless the ID is in use with several."""
-        name = info.patient.issuer, info.patient.id
-        return *name, info.patient.birth_date if len(births[name]) > 1 else None
-
+    """Groups of one eye, scanner model and segmentation model."""
     groups = defaultdict(list)
-    for index, one in enumerate(scans):
-        info = one.scan.info
-        groups[person(info) if info.patient.id else index, info.eye, info.scanner, one.single.model].append(
-            one
-        )
+    for one, eye in zip(scans, whose_eyes([one.scan.info for one in scans]), strict=True):
+        groups[eye, one.scan.info.scanner, one.single.model].append(one)
     return list(groups.values())
 
 

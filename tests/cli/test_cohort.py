@@ -65,6 +65,12 @@ def test_each_eye_counts_once_by_its_earliest_or_latest_usable_scan(scans, tmp_p
     assert (status, statuses(tmp_path)["a-later"], statuses(tmp_path)["first"]) == (0, "used", "skipped")
 
 
+def test_a_visits_table_is_applied(scans, tmp_path, capsys):
+    (tmp_path / "visits.csv").write_text("file,eye\nleft.vol,OD\n")
+    run(capsys, "cohort", scans, "--out", tmp_path, "--visits", tmp_path / "visits.csv")
+    assert statuses(tmp_path)["left"] == "refused"
+
+
 def test_one_eye_is_no_cohort_and_the_refusals_are_still_told(scans, tmp_path, capsys):
     status, text = run(capsys, "cohort", scans / "first.dcm", scans / "blank.dcm", "--out", tmp_path)
     assert status == 2

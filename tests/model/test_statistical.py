@@ -15,6 +15,7 @@ from foveola.lab.phantom import Anatomy, phantom_visit, swelling
 from foveola.lab.record import fingerprints, read_record
 from foveola.lab.tracings import read_traced
 from foveola.lab.training import statistical as training
+from foveola.lab.training.examples import phantom_examples
 from foveola.lab.training.network import Source
 from foveola.lab.training.recipe import read_miami
 from foveola.model.stage import Model, load_model, weigh_evidence, weights_path
@@ -135,7 +136,7 @@ def test_partial_labels_are_learned_and_a_boundary_that_nobody_traced_is_less_tr
     monkeypatch.setattr(training, "SHAPES", 200)
     monkeypatch.setattr(training, "IMAGES", 36)
     rng, examples = np.random.default_rng(0), []
-    for example in training.healthy_phantoms(range(2000, 2006)):
+    for example in phantom_examples(5):
         known = example.known & (rng.random((9, 1)) > 0.15)
         known[:, (start := rng.integers(240)) : start + 60] = False
         known[Boundary.INL_OPL] = False

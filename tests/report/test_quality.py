@@ -66,6 +66,12 @@ def test_a_saccade_in_a_real_volume_is_named(real_volumes):
     assert Flag.MOTION in visit(replace(healthy, pixels=pixels)).quality.flags
 
 
+def test_an_upside_down_volume_is_refused(real_volumes):
+    healthy = real_volumes["healthy"]
+    with pytest.raises(foveola.RefusedError, match="upside down"):
+        visit(replace(healthy, pixels=healthy.pixels[:, ::-1]))
+
+
 def test_an_unmeasurable_area_is_left_out_of_the_means():
     clean, holed = visit(scan()), visit(shaded(DISTANCE_MM > 0.25))
     at = Layer.ONL, Region.INNER_NASAL

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from enum import StrEnum
 from hashlib import sha256
 from itertools import chain
@@ -18,7 +18,8 @@ from foveola.batch.run import Progress
 from foveola.domain.errors import FoveolaError, refusal_reason
 from foveola.domain.options import Options
 from foveola.domain.quality import Flag
-from foveola.ingest.stage import Found, Refused, find_scans
+from foveola.domain.scan import whose_eyes
+from foveola.ingest.stage import DateOrder, Found, Refused, find_scans, read_visits
 from foveola.model.stage import Model, load_model
 from foveola.pipeline import prepare
 from foveola.report.norms import MapStack
@@ -47,13 +48,15 @@ def map_cohort(
     options: Options,
     *,
     latest: bool = False,
+    visits: Path | None = None,
+    date_order: DateOrder | None = None,
     progress: Progress = lambda done, total: None,
     on_member: Callable[[Member], None] = lambda member: None,
 ) -> list[Member]:
     """Write the maps of each eye's earliest usable scan, or its `latest`, into the folder `out`."""
     model = load_model(options.method, options.device, options.model)
     make_folder(out)
-    outcomes = list(find_scans(paths))
+    outcomes = list(find_scans(paths, visits=read_visits(visits, date_order) if visits else None))
     eyes = _by_eye([one for one in outcomes if isinstance(one, Found)], latest=latest)
     unread = [
         Member(one.source, Status.REFUSED if isinstance(one, Refused) else Status.SKIPPED, one.reason)
@@ -89,15 +92,9 @@ def _by_eye(scans: Sequence[Found], *, latest: bool) -> list[list[Found]]:
     """Each eye's scans, the preferred one first and undated ones last."""
     undated = datetime.min if latest else datetime.max
     scans = sorted(scans, key=lambda one: one.info.acquired or undated, reverse=latest)
-    births: dict[tuple[str, str], set[date | None]] = defaultdict(set)
-    for patient in (one.info.patient for one in scans):
-        births[patient.issuer, patient.id] |= {patient.birth_date} - {None}
     eyes = defaultdict(list)
-    for index, one in enumerate(scans):
-        patient = one.info.patient
-        name = patient.issuer, patient.id
-        person = (name, patient.birth_date if len(births[name]) > 1 else None) if patient.id else index
-        eyes[person, one.info.eye].append(one)
+    for one, eye in zip(scans, whose_eyes([one.info for one in scans]), strict=True):
+        eyes[eye].append(one)
     return list(eyes.values())
 
 

@@ -7,16 +7,18 @@ import typer
 
 from foveola.cli.terminal import (
     SOME_REFUSED,
+    DateOrderOption,
     DeviceOption,
     MethodOption,
     ModelOption,
     OutOption,
+    VisitsOption,
     complain,
     progress_bar,
     say,
 )
 from foveola.domain.options import Center, Options, Temporal
-from foveola.ingest.choices import DateOrder, Direction
+from foveola.ingest.choices import Direction
 
 
 def _lacking(what: str, metavar: str | None = None) -> Any:
@@ -33,16 +35,8 @@ def analyze(
     center: Annotated[Center, typer.Option(help="Where the grids are centred.")] = Options.center,
     device: DeviceOption = Options.device,
     model: ModelOption = None,
-    visits: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True,
-            dir_okay=False,
-            metavar="TABLE",
-            help="CSV or xlsx, with a column `file` and any named like the options below.",
-        ),
-    ] = None,
-    date_order: Annotated[DateOrder | None, typer.Option(help="How to read a date like 03/04/2021.")] = None,
+    visits: VisitsOption = None,
+    date_order: DateOrderOption = None,
     patient_id: Annotated[str | None, _lacking("The patient's ID", "ID")] = None,
     issuer: Annotated[str | None, _lacking("Who issued the ID", "NAME")] = None,
     eye: Annotated[str | None, _lacking("The eye", "OD|OS")] = None,

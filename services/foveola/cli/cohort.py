@@ -19,6 +19,8 @@ def cohort(
     method: MethodOption = Options.method,
     device: DeviceOption = Options.device,
     model: ModelOption = None,
+    visits: terminal.VisitsOption = None,
+    date_order: terminal.DateOrderOption = None,
 ) -> None:
     """Map each layer's median thickness and its variation over many eyes."""
     with terminal.progress_bar("Mapping") as progress:
@@ -31,7 +33,16 @@ def cohort(
                 complain(f"Review {member.source}: {', '.join(member.flags)}")
 
         options = Options(method=method, device=device, model=model)
-        members = map_cohort(paths, out, options, latest=latest, progress=progress, on_member=tell)
+        members = map_cohort(
+            paths,
+            out,
+            options,
+            latest=latest,
+            visits=visits,
+            date_order=date_order,
+            progress=progress,
+            on_member=tell,
+        )
 
     statuses = [member.status for member in members]
     say(f"Mapped {statuses.count(Status.USED)} eyes from {len(members)} inputs. Maps: {out / STEM}.pdf")

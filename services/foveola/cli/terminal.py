@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from foveola.domain.options import Device, Method
+from foveola.ingest.choices import DateOrder
 
 SOME_REFUSED, WRONG_USAGE = 1, 2
 
@@ -41,6 +42,16 @@ ModelOption = Annotated[
     Path | None,
     typer.Option(exists=True, file_okay=False, metavar="DIR", help="A model from `foveola train`."),
 ]
+VisitsOption = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True,
+        dir_okay=False,
+        metavar="TABLE",
+        help="CSV or xlsx: a column `file`, and the patient, eye, date, spacing or direction that it lacks.",
+    ),
+]
+DateOrderOption = Annotated[DateOrder | None, typer.Option(help="How to read a date like 03/04/2021.")]
 SpacingOption = Annotated[
     Spacing,
     typer.Option(parser=_parse_spacing, metavar="AXIAL,LATERAL", help="A pixel's height and width in µm."),

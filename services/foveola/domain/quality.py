@@ -63,6 +63,7 @@ class Traits:
     light: Map  # about 1 where the retina is as bright as in the rest of its B-scan
     noise: Floats  # (B-scan,): the SD of the speckle, as a share of the retina's contrast
     unusual_shape: bool
+    inverted: bool  # the vitreous seems to be at the bottom
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """A macular OCT volume and whose it is."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -60,6 +62,22 @@ class Scan:
         check_size(*self.pixels.shape)
         if self.pixels.shape[::2] != (self.geometry.bscans, self.geometry.ascans):
             raise RefusedError("the pixels and the geometry differ in their number of B-scans or A-scans")
+
+
+def whose_eyes(scans: Sequence[ScanInfo]) -> list[Hashable]:
+    """For each scan a key, which is equal for scans of one eye. A scan without an ID stands alone.
+
+    A missing birth date contradicts nothing, unless the ID is in use with several.
+    """
+    births: dict[tuple[str, str], set[date | None]] = defaultdict(set)
+    for patient in (scan.patient for scan in scans):
+        births[patient.issuer, patient.id] |= {patient.birth_date} - {None}
+
+    def key(scan: ScanInfo) -> Hashable:
+        name = scan.patient.issuer, scan.patient.id
+        return name, scan.patient.birth_date if len(births[name]) > 1 else None, scan.eye
+
+    return [key(scan) if scan.patient.id else index for index, scan in enumerate(scans)]
 
 
 def check_size(bscans: int, depth: int, ascans: int) -> None:

@@ -11,7 +11,7 @@ from foveola.domain.options import Device, Method
 from foveola.lab.record import fingerprints, read_record
 from foveola.lab.tracings import Traced
 from foveola.lab.training.own import Plan, train_model
-from foveola.model.stage import SHIPPED, Model, load_model, weights_path
+from foveola.model.stage import SHIPPED, Model, load_model, prior_path, weights_path
 
 Group = list[Traced]
 """The subjects that show one eye."""
@@ -97,8 +97,7 @@ def _is_seen(eye: Group, record: frozenset[str]) -> bool:
 def _seen_by_prior(eyes: Sequence[Group], method: Method, folder: Path) -> list[Group]:
     if method is not Method.NETWORK:
         return []
-    own = weights_path(Method.STATISTICAL, folder)
-    record = read_record(own if own.exists() else weights_path(Method.STATISTICAL))
+    record = read_record(prior_path(folder))
     return [eye for eye in eyes if _is_seen(eye, record)]
 
 

@@ -42,6 +42,12 @@ def weights_path(method: Method, folder: Path = SHIPPED) -> Path:
     return folder / f"{method}.safetensors"
 
 
+def prior_path(folder: Path) -> Path:
+    """The shape model for the network in `folder`: its own if it has one, else the shipped one."""
+    own = weights_path(Method.STATISTICAL, folder)
+    return own if own.exists() else weights_path(Method.STATISTICAL)
+
+
 def choose_device(device: Device) -> torch.device:
     if device is Device.CPU or (device is Device.AUTO and not torch.cuda.is_available()):
         return torch.device("cpu")
@@ -59,14 +65,12 @@ def load_model(
 ) -> Model:
     """The shipped model, or the one that `foveola train` wrote into `folder`.
 
-    The network takes its shape prior from `folder` too, if that holds a statistical model, else from the
-    shipped one. `prior=False` is for measuring what the prior does: it also turns off `unusual_shape`.
+    `prior=False` is for measuring what the shape prior does: it also turns off `unusual_shape`.
     """
     method, where = Method(method), choose_device(Device(device))
     paths = [weights_path(method, Path(folder or SHIPPED))]
     if prior and method is Method.NETWORK:
-        own = weights_path(Method.STATISTICAL, paths[0].parent)
-        paths.append(own if own.exists() else weights_path(Method.STATISTICAL))
+        paths.append(prior_path(paths[0].parent))
     return _build(method, where, *map(_Weights.read, paths))
 
 

@@ -39,6 +39,8 @@ def assess(surfaces: Surfaces, geometry: Geometry, traits: Traits, eye: Eye | No
         raise RefusedError(
             "no retinal layers were found: the image holds only noise, or is not an OCT B-scan"
         )
+    if traits.inverted and sureness[seen].mean() < WEAK_BSCAN_CONFIDENCE:
+        raise RefusedError("the image seems to be upside down: the vitreous must be at the top")
     fovea_mm = find_fovea(surfaces.rows, geometry) if geometry.bscans > 1 else None
     center_mm = geometry.center_mm if fovea_mm is None else fovea_mm
     distance_mm = np.linalg.norm(geometry.points_mm - center_mm, axis=-1)

@@ -10,6 +10,7 @@ from foveola.domain.layers import Boundary
 
 SHADOW_BAND_PX = 55 / AXIAL_UM  # above BM, where vessels' shadows are darkest
 TOP_BAND_PX = 70 / AXIAL_UM  # below the ILM, where nothing in the retina casts a shadow
+SURROUND_UM = (15.0, 50.0)
 BACKGROUND_COLUMNS = 2 * round(300 / LATERAL_UM) + 1  # wider than any vessel
 
 
@@ -23,6 +24,14 @@ def project(flat: FlatScan, rows: Rows) -> tuple[Floats, Map]:
     inner = _mean_between(flat.pixels, rows[Boundary.RNFL_GCL], rows[Boundary.IPL_INL] + 1)
     shadows = _detail(outer, flat.frame.visible) - 0.5 * _detail(inner, flat.frame.visible)
     return np.array([_mean_between(flat.pixels, ilm, ilm + TOP_BAND_PX), outer]), shadows
+
+
+def looks_inverted(flat: FlatScan, rows: Rows) -> bool:
+    """Whether what should be vitreous is brighter than what should be choroid."""
+    near, far = np.array(SURROUND_UM) / AXIAL_UM
+    ilm, bm, visible = rows[Boundary.ILM], rows[Boundary.BM], flat.frame.visible
+    above = _mean_between(flat.pixels, ilm - far, ilm - near)
+    return bool((above > _mean_between(flat.pixels, bm + near, bm + far))[visible].mean() > 0.5)
 
 
 def speckle(flat: FlatScan, rows: Rows) -> Floats:

@@ -15,7 +15,7 @@ from foveola.domain.surfaces import Surfaces
 from foveola.segment.band import Band, band_problem, cut_band
 from foveola.segment.coarse import coarse_surfaces
 from foveola.segment.cut import solve
-from foveola.segment.fundus import project, speckle
+from foveola.segment.fundus import looks_inverted, project, speckle
 from foveola.segment.subpixel import confidence, refine
 
 REACH_PX = 2.0
@@ -37,7 +37,8 @@ class Single:
     vessels: Map  # the shadows that they cast
     clipped: Mask  # on the scan's own grid
     noise: Floats  # (B-scan,)
-    unusual_shape: Mask  # one value
+    unusual_shape: Mask  # one value each
+    inverted: Mask
     model: str
 
     @cached_property
@@ -57,6 +58,7 @@ class Single:
             light=resample_columns(np.maximum(top / TOP_BRIGHTNESS, bottom), self.frame.native.ascans),
             noise=self.noise,
             unusual_shape=bool(self.unusual_shape),
+            inverted=bool(self.inverted),
         )
 
 
@@ -76,6 +78,7 @@ def segment_single(evidence: Evidence) -> Single:
         clipped=_is_clipped(frame, frame.to_native(rows)) & frame.native_mask(frame.visible),
         noise=speckle(evidence.flat, rows),
         unusual_shape=np.asarray(evidence.unusual_shape),
+        inverted=np.asarray(looks_inverted(evidence.flat, rows)),
         model=evidence.model,
     )
 

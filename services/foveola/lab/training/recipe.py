@@ -18,7 +18,7 @@ from foveola.lab.record import fingerprints
 from foveola.lab.tracings import IMAGE_SUFFIXES, Traced, read_heidelberg_lines, read_traced
 from foveola.lab.training.examples import Example, phantom_examples, traced_examples
 from foveola.lab.training.network import Source, train
-from foveola.lab.training.teacher import harmonise, self_labelled
+from foveola.lab.training.teacher import self_labelled, without_lag
 from foveola.model.network import BoundaryNet
 
 # Subjects 1 and 8 are one eye, so they stay together.
@@ -32,12 +32,12 @@ RFSW_LINES = {"ILM": Boundary.ILM, "INL": Boundary.INL_OPL, "BM": Boundary.BM}  
 # Experts and scanners draw the same edge at different heights. These are the rows by which each set's lines
 # lie below ours. Training removes them, so that both sets teach one definition of total thickness. It lies
 # between the Miami expert's and that of a Spectralis, which reads 2 rows thinner (docs/model.md).
-MIAMI_DEEPER_PX = np.array([-0.6, 0, 0, 0, 0, 0, 0, 0, 0.35], np.float32)[:, None, None]
+MIAMI_DEEPER_PX = np.array([-0.6, 0, 0, 0, 0, 0, 0, 0, 0.25], np.float32)[:, None, None]
 RFSW_DEEPER_PX = np.array([0.7, 0, 0, 0.4, 0, 0, 0, 0, 0.85], np.float32)[:, None, None]
 # Axial and lateral µm. The single B-scans do not record theirs, so these are estimates.
 UNLABELLED = {"rfsw-rp/visit2": (3.87, 11.6), "bscans/kermany": (3.87, 11.5), "bscans/octdl": (4.3, 9.0)}
 PHANTOM_EYES = 50  # healthy, and as many diseased
-PRETRAIN_STEPS, TEACHER_STEPS, STUDENT_STEPS = 3500, 1000, 3200
+PRETRAIN_STEPS, TEACHER_STEPS, STUDENT_STEPS = 3500, 1000, 3500
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,8 @@ def finish(
     on_step: Callable[[float], None],
 ) -> None:
     """Learn from Miami, label the unlabelled scans with that, and learn from all."""
-    miami = harmonise([own for name, own in corpus.miami.items() if name not in leave_out], net)
+    subjects = [own for name, own in corpus.miami.items() if name not in leave_out]
+    miami = [example for own in subjects for example in without_lag(own, net)]
     sources = [
         Source(miami, 0.7),
         Source(corpus.phantom, 0.06),

@@ -2,21 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from foveola.domain.denoise import denoise
-from foveola.domain.flat import AXIAL_UM
-from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.layers import Boundary
-from foveola.lab.phantom import Anatomy, phantom_visit
-from foveola.lab.phantom.render import Optics
-from foveola.lab.tracings import Traced
 from foveola.lab.training.components import learn_components
-from foveola.lab.training.examples import Example, traced_examples
+from foveola.lab.training.examples import Example
 from foveola.lab.training.network import Source
 from foveola.lab.training.recipe import Corpus
 from foveola.lab.training.shapes import HIDDEN, learn_shapes
@@ -27,7 +21,6 @@ from foveola.model.statistical.method import StatisticalModel
 from foveola.model.statistical.refine import AscanModel
 from foveola.model.statistical.texture import FEATURES, TextureModel, pooled
 
-PHANTOM_SEEDS = range(2000, 2040)  # tests and benchmarks use seeds below 1000
 SHAPES, IMAGES = 800, 128  # drawn from the examples
 TEXTURE_COMPONENTS, TEXTURE_HIDDEN = 2, 6
 GAMMA_SD, MAX_NOISE = 0.25, 0.2  # of the variation in the images, which stands for other scanners
@@ -40,27 +33,8 @@ def shipped_statistical(
     corpus: Corpus, *, leave_out: Collection[str] = (), hidden: int = HIDDEN
 ) -> dict[str, Tensor]:
     """The shipped model. It knows healthy eyes only, so that other shapes stand out."""
-    sources = [Source(corpus.miami_without(leave_out), 0.75), Source(healthy_phantoms(), 0.25)]
+    sources = [Source(corpus.miami_without(leave_out), 0.75), Source(corpus.phantom, 0.25)]
     return train_statistical(sources, hidden=hidden)
-
-
-@cache
-def healthy_phantoms(seeds: range = PHANTOM_SEEDS) -> list[Example]:
-    """The corpus's phantoms will not do: a model that had learned their diseases would find none unusual."""
-    examples = []
-    for seed in seeds:
-        rng = np.random.default_rng(seed)
-        step_um = 1400 if seed % 2 else 250  # over the whole macula, or through the pit
-        phantom = phantom_visit(
-            Anatomy(seed),
-            geometry=Geometry.raster(5, 600, axial_um=AXIAL_UM, lateral_um=11.5, bscan_step_um=step_um),
-            pose=Affine.similarity(shift_mm=(0, rng.normal(0, 0.25)), rotation_deg=rng.normal(0, 15)),
-            optics=Optics(speckle=rng.uniform(6, 30), contrast_spread=8),
-        )
-        examples += traced_examples(
-            Traced(name="", pixels=phantom.scan.pixels, rows=phantom.rows, axial_um=AXIAL_UM, lateral_um=11.5)
-        )
-    return examples
 
 
 def train_statistical(sources: Sequence[Source], *, seed: int = 0, hidden: int = HIDDEN) -> dict[str, Tensor]:

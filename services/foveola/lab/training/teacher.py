@@ -23,19 +23,19 @@ MIN_CONFIDENCE = 0.85  # over `STRETCH_PX`, for a line to be learned from
 STRETCH_PX = 9
 
 
-def harmonise(subjects: Sequence[Sequence[Example]], net: BoundaryNet) -> list[Example]:
-    """Take each subject's habits of tracing out, against a network that has seen none of them.
+def without_lag(examples: Sequence[Example], net: BoundaryNet) -> list[Example]:
+    """Move one subject's lines sideways, to where they best fit those of a network that has not seen them.
 
-    A subject's lines lag behind the image by up to 50 µm, and lie up to a row higher or lower than the
-    others'. A network would learn to recognise the eye, and guess those habits for a new one.
+    A tracing can lag behind its image by 35 µm, which would blur every sloping edge that it teaches.
     """
-    lags, offsets = zip(*(_habits(examples, net) for examples in subjects), strict=True)
-    usual = np.mean(offsets, axis=0)
-    return [
-        replace(one, rows=np.maximum.accumulate(_shifted(one.rows, lag) - (offset - usual)[:, None]))
-        for examples, lag, offset in zip(subjects, lags, offsets, strict=True)
-        for one in examples
-    ]
+    lines = np.concatenate([_lines(one, net) for one in examples], axis=1)
+
+    def misfit(lag_px: float) -> float:
+        gaps = np.concatenate([_shifted(one.rows, lag_px) for one in examples], axis=1) - lines
+        return float(np.minimum(np.abs(gaps - np.median(gaps, axis=1, keepdims=True)), 3).mean())
+
+    lag_px = min(LAGS_PX, key=misfit)
+    return [replace(one, rows=_shifted(one.rows, lag_px)) for one in examples]
 
 
 def self_labelled(unlabelled: Sequence[Traced], net: BoundaryNet, device: torch.device) -> Iterator[Example]:
@@ -48,18 +48,6 @@ def self_labelled(unlabelled: Sequence[Traced], net: BoundaryNet, device: torch.
             confidence = resample_columns(surfaces.confidence[:, 0], example.known.shape[1])
             sure = ndimage.minimum_filter1d(confidence, STRETCH_PX) > MIN_CONFIDENCE
             yield replace(example, known=example.known & sure)
-
-
-def _habits(examples: Sequence[Example], net: BoundaryNet) -> tuple[float, Floats]:
-    """The lag that best fits a subject's lines to the network's, and each boundary's offset then."""
-    lines = np.concatenate([_lines(one, net) for one in examples], axis=1)
-
-    def fit(lag: float) -> tuple[float, float, Floats]:
-        gaps = np.concatenate([_shifted(one.rows, lag) for one in examples], axis=1) - lines
-        offsets = np.median(gaps, axis=1)
-        return float(np.minimum(np.abs(gaps - offsets[:, None]), 3).mean()), lag, offsets
-
-    return min(map(fit, LAGS_PX))[1:]
 
 
 def _lines(example: Example, net: BoundaryNet) -> Floats:
