@@ -12,7 +12,7 @@ from foveola.domain.layers import Layer
 from foveola.domain.options import Temporal
 from foveola.domain.regions import Region
 from foveola.lab import longitudinal as lab
-from foveola.lab.alter import DENSE_FLOATERS, Floaters, add_floaters, dim, show_henle
+from foveola.lab.alter import DENSE_FLOATERS, Floaters, add_floaters, dim, shade, show_henle
 from foveola.lab.longitudinal import ANNULUS, GCIPL, SECTORS, Trial, scatter_um
 from foveola.lab.phantom import Anatomy, phantom_visit, swelling, thinning, wedge
 from foveola.lab.phantom.visit import INFO
@@ -57,8 +57,23 @@ def table(title, scans):
         shown = [changed.thickness_um(mode) - um for mode, um in zip(MODES.values(), clean, strict=True)]
         at = np.s_[:, layer, region]
         row(f"Reported of {name}", [lab.recovered(um[at], true_um[at]) for um in shown], ".1%")
+        if region == WEDGE:
+            for light in (0.6, 0.3):
+                plain, thinned = (by_mode(shaded_late(one, light)) for one in (trial, changed))
+                shares = [
+                    lab.recovered((b - a)[at], true_um[at]) for a, b in zip(plain, thinned, strict=True)
+                ]
+                row(f"The same under a shadow that leaves {light:.0%} of the light", shares, ".1%")
     row("Its leak into the other visits, µm", [np.abs(um[at][[0, 1, 3]]).max() for um in shown])
     row("Correlation of consecutive errors", [lab.error_correlation(um, clean[0]) for um in clean])
+
+
+def shaded_late(trial, light):
+    """A shadow over the whole wedge, at the two visits that have it."""
+    scans, rng = [visit.scan for visit in trial.series.visits], np.random.default_rng(0)
+    return scans[:2] + [
+        shade(scan, scan.geometry.center_mm - (1.2, 0.65), 1.0, light, rng) for scan in scans[2:]
+    ]
 
 
 def nuisances(trial, clean):

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from datetime import date, datetime
+from io import BytesIO
 
 import numpy as np
 import pytest
+from pypdf import PdfReader
 
 import foveola
 from foveola import Eye, Layer, Options, Patient, Region
@@ -15,6 +17,7 @@ from foveola.lab.phantom import Anatomy, phantom_visit, wedge
 from foveola.lab.phantom.visit import INFO, SPECTRALIS
 from foveola.lab.real_scans import rfsw_visits, scanner_sectors_um
 from foveola.pipeline import join_visits, prepare, segment_alone
+from foveola.report.stage import thickness_csv
 
 SECTORS = {Region.OUTER_NASAL: 0, Region.OUTER_SUPERIOR: 90, Region.OUTER_TEMPORAL: 180}
 
@@ -89,12 +92,21 @@ def born(year):
         ({}, {"scanner": "Another"}),
         ({}, {"patient": Patient(id="PHANTOM", issuer="ELSEWHERE")}),
         ({"patient": Patient()}, {"patient": Patient()}),
-        (born(1950), born(1951)),
     ],
-    ids=["eye", "scanner", "issuer", "no ID", "birth date"],
+    ids=["eye", "scanner", "issuer", "no ID"],
 )
 def test_scans_that_may_not_be_compared_stand_alone(grouped, changes):
-    assert grouped(*changes) == [[()], [()]]
+    series = grouped(*changes)
+    assert [len(visits) for visits in series] == [1, 1]
+    assert not any(Flag.ALIGNMENT_FAILED in flags for (flags,) in series)
+
+
+def test_two_birth_dates_under_one_id_are_flagged_and_stand_alone(grouped):
+    assert grouped(born(1950), born(1951)) == [[(Flag.SPLIT_SERIES,)]] * 2
+
+
+def test_a_scanners_name_may_be_typed_in_any_case(grouped):
+    assert grouped({"scanner": "Cirrus 5000"}, {"scanner": "CIRRUS  5000"}) == [[(), ()]]
 
 
 def test_a_missing_birth_date_contradicts_nothing(grouped):
@@ -122,3 +134,15 @@ def test_a_mostly_blank_scan_is_unusable_and_enters_no_series(phantom):
     (bad,) = (eye.result.visits[0] for eye in eyes if eye.series.visits[0].scan is blinked)
     assert bad.quality.verdict is Verdict.UNUSABLE
     assert bad.thickness_um(Layer.TOTAL, Region.OUTER_INFERIOR) is None
+    (good,) = (eye for eye in eyes if eye.series.visits[0].scan is phantom.scan)
+    assert "2021" in PdfReader(BytesIO(good.pdf())).pages[0].extract_text()
+
+
+def test_a_change_that_rests_on_a_partial_baseline_says_so(phantom):
+    pixels = phantom.scan.pixels.copy()
+    pixels[34:36] = 0
+    blinked = replace(phantom.scan, pixels=pixels, info=replace(INFO, acquired=datetime(2019, 1, 1)))
+    (eye,) = foveola.analyze_scans([blinked, phantom.scan])
+    rows = [row for row in thickness_csv([eye.result]).splitlines() if ",GCIPL,annulus_superior," in row]
+    assert [row.rpartition(",")[2] for row in rows] == ["review;partial", "good;partial_change"]
+    assert "Earlier visits that need review: 1" in PdfReader(BytesIO(eye.pdf())).pages[0].extract_text()

@@ -1,7 +1,7 @@
 """The chain of stages, from scans in memory to series of segmented visits."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -48,31 +48,46 @@ def prepare(scan: Scan, single: Single) -> Prepared:
 
 def join_visits(scans: Sequence[Prepared], temporal: Temporal) -> Iterator[Series]:
     """Sort scans into series, and segment each series. Every scan ends up in exactly one."""
-    for candidates in _comparable(sorted(scans, key=lambda one: one.scan.info.acquired or datetime.max)):
-        usable = []
-        for one in candidates:
-            if one.scan.info.acquired is None and len(candidates) > 1:
-                yield _series([(one.flagged(Flag.NO_DATE), BASELINE)], temporal)
-            elif one.quality.verdict is Verdict.UNUSABLE:
-                yield _series([(one, BASELINE)], temporal)
-            else:
-                usable.append(one)
-        groups = sort_into_series([one.single for one in usable])
-        for group in groups:
-            members = [(usable[index], alignment) for index, alignment in group.items()]
-            if len(group) == 1 < len(groups):
-                members = [(one.flagged(Flag.ALIGNMENT_FAILED), alignment) for one, alignment in members]
-            elif sum(len(other) > 1 for other in groups) > 1:
-                members = [(one.flagged(Flag.SPLIT_SERIES), alignment) for one, alignment in members]
-            yield _series(members, temporal)
-
-
-def _comparable(scans: Sequence[Prepared]) -> list[list[Prepared]]:
-    """Groups of one eye, scanner model and segmentation model."""
-    groups = defaultdict(list)
+    scans = sorted(scans, key=lambda one: one.scan.info.acquired or datetime.max)
+    namesakes: dict[Hashable, dict[Scan, Hashable]] = defaultdict(dict)
+    comparable = defaultdict(list)
     for one, eye in zip(scans, whose_eyes([one.scan.info for one in scans]), strict=True):
-        groups[eye, one.scan.info.scanner, one.single.model].append(one)
-    return list(groups.values())
+        info = one.scan.info
+        label = (info.patient.issuer, info.patient.id, info.eye) if info.patient.id else eye
+        namesakes[label][one.scan] = eye
+        comparable[label, eye, _scanner(one.scan), one.single.model].append(one)
+
+    for (label, *_), candidates in comparable.items():
+        if len(set(namesakes[label].values())) > 1:
+            candidates = [one.flagged(Flag.SPLIT_SERIES) for one in candidates]
+        for members in _aligned(candidates):
+            own = {one.scan for one, _ in members}
+            others = tuple(scan.info for scan in namesakes[label] if scan not in own)
+            yield replace(_series(members, temporal), others=others)
+
+
+def _scanner(scan: Scan) -> Hashable:
+    """Where no scanner is named, the axial spacing still tells most of them apart."""
+    return " ".join(scan.info.scanner.casefold().split()) or round(2 * scan.geometry.axial_um)
+
+
+def _aligned(candidates: Sequence[Prepared]) -> Iterator[list[tuple[Prepared, Alignment]]]:
+    usable = []
+    for one in candidates:
+        if one.scan.info.acquired is None and len(candidates) > 1:
+            yield [(one.flagged(Flag.NO_DATE), BASELINE)]
+        elif one.quality.verdict is Verdict.UNUSABLE:
+            yield [(one, BASELINE)]
+        else:
+            usable.append(one)
+    groups = sort_into_series([one.single for one in usable])
+    for group in groups:
+        members = [(usable[index], alignment) for index, alignment in group.items()]
+        if len(group) == 1 < len(groups):
+            members = [(one.flagged(Flag.ALIGNMENT_FAILED), alignment) for one, alignment in members]
+        elif sum(len(other) > 1 for other in groups) > 1:
+            members = [(one.flagged(Flag.SPLIT_SERIES), alignment) for one, alignment in members]
+        yield members
 
 
 def _series(members: Sequence[tuple[Prepared, Alignment]], temporal: Temporal) -> Series:

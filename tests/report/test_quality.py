@@ -66,6 +66,21 @@ def test_a_saccade_in_a_real_volume_is_named(real_volumes):
     assert Flag.MOTION in visit(replace(healthy, pixels=pixels)).quality.flags
 
 
+def test_sparse_bscans_give_no_central_values(real_volumes):
+    healthy = real_volumes["healthy"]
+    geometry = replace(healthy.geometry, starts_mm=healthy.geometry.starts_mm[1::4])
+    sparse = visit(replace(healthy, pixels=healthy.pixels[1::4], geometry=geometry))
+    assert sparse.quality.flags == (Flag.SPARSE_BSCANS,)
+    assert sparse.thickness_um(Layer.TOTAL, Region.CENTER) is None
+    assert sparse.single_visit_um(Layer.TOTAL, Region.CENTER_POINT) is None
+    assert sparse.thickness_um(Layer.TOTAL, Region.INNER_NASAL) == pytest.approx(342, abs=6)
+
+
+def test_an_optic_disc_cube_is_refused_though_its_header_is_silent():
+    with pytest.raises(foveola.RefusedError, match="optic disc"):
+        visit(scan(pose=Affine.similarity(shift_mm=(-4.6, -0.5))))
+
+
 def test_an_upside_down_volume_is_refused(real_volumes):
     healthy = real_volumes["healthy"]
     with pytest.raises(foveola.RefusedError, match="upside down"):

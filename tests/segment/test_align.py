@@ -6,6 +6,7 @@ import pytest
 
 from foveola.domain.geometry import Affine, Geometry
 from foveola.lab.phantom import Anatomy, phantom_visit
+from foveola.lab.phantom.visit import SPECTRALIS
 from foveola.pipeline import segment_alone
 from foveola.segment.align import align
 from foveola.segment.landmarks import find_landmarks
@@ -44,6 +45,30 @@ def test_a_known_pose_is_recovered_to_a_third_of_a_bscan(single, model, pose, op
 def test_visits_form_a_series_when_the_first_fits_none(single, model):
     others = [segmented(phantom_visit(Anatomy(8), seed=seed).scan, model) for seed in (1, 2)]
     assert [list(group) for group in sort_into_series([single, *others])] == [[0], [1, 2]]
+
+
+def test_a_visit_that_fits_two_series_joins_them(single, model):
+    strips = [replace(SPECTRALIS, starts_mm=SPECTRALIS.starts_mm[part]) for part in (np.s_[:22], np.s_[27:])]
+    poses = [Affine.identity(), Affine.similarity(shift_mm=(0.2, 0), rotation_deg=3)]
+    low, high = (
+        segmented(phantom_visit(Anatomy(3), geometry=strip, pose=pose, seed=2).scan, model)
+        for strip, pose in zip(strips, poses, strict=True)
+    )
+    assert len(sort_into_series([low, high])) == 2
+    (group,) = sort_into_series([low, high, single])
+    assert list(group) == [0, 1, 2]
+    np.testing.assert_allclose(group[1].transform(RING_MM), poses[1](RING_MM), atol=0.08)
+
+
+def test_two_real_rasters_of_25_lines_align_though_no_line_is_shared(real_volumes, model):
+    scan = real_volumes["healthy"]
+    even, odd = (
+        segment_alone(
+            scan.pixels[start::2], replace(scan.geometry, starts_mm=scan.geometry.starts_mm[start::2]), model
+        )
+        for start in (0, 1)
+    )
+    assert len(sort_into_series([even, odd])) == 1
 
 
 def test_no_two_real_eyes_align_nor_any_with_a_mirror_image(real_volumes, model):

@@ -10,9 +10,9 @@ from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.layers import Layer
 from foveola.domain.options import Temporal
 from foveola.domain.regions import Region
-from foveola.lab.alter import DENSE_FLOATERS, add_floaters, dim, show_henle
+from foveola.lab.alter import DENSE_FLOATERS, add_floaters, dim, shade, show_henle, warp_in
 from foveola.lab.longitudinal import ANNULUS, GCIPL, SECTORS, Trial, recovered, scatter_um
-from foveola.lab.phantom import Anatomy, phantom_visit, swelling, thinning, wedge
+from foveola.lab.phantom import Anatomy, Disease, phantom_visit, swelling, thinning, wedge
 from foveola.lab.phantom.visit import INFO
 from foveola.lab.real_scans import interleaved_repeats
 from foveola.report.grids import LAYER_INDEX, REGION_INDEX
@@ -62,10 +62,39 @@ def test_a_swelling_at_one_visit_is_reported_and_does_not_leak(repeats, unchange
 
 def test_floaters_scatter_far_less_than_with_each_visit_alone(repeats, model):
     rng = np.random.default_rng(0)
-    trial = Trial.of([add_floaters(v.scan, DENSE_FLOATERS, rng) for v in repeats.series.visits], model)
-    alone, joint = (scatter_um(trial.thickness_um(mode)[:, GCIPL, SECTORS]) for mode in (OFF, PRESERVE))
+    trials = [
+        Trial.of([add_floaters(visit.scan, DENSE_FLOATERS, rng) for visit in repeats.series.visits], model)
+        for _ in range(3)  # one placing may happen to spare the annulus
+    ]
+    alone, joint = (
+        scatter_um(np.hstack([trial.thickness_um(mode)[:, GCIPL, SECTORS] for trial in trials]))
+        for mode in (OFF, PRESERVE)
+    )
     assert joint <= 0.54 * alone
-    assert not any((np.diff(surfaces.rows, axis=0) < 0).any() for surfaces in trial.joint(PRESERVE))
+    assert not any((np.diff(surfaces.rows, axis=0) < 0).any() for surfaces in trials[0].joint(PRESERVE))
+
+
+@pytest.mark.parametrize("transmission", [0.75, 0.55, 0.3])
+def test_focal_change_under_a_shadow_is_kept(repeats, model, transmission):
+    first, second = repeats.series.visits[:2]
+    fovea_mm = measure(repeats.series).visits[1].fovea_mm
+    changes = [wedge(Layer.GCIPL, 10, toward_deg=210)]
+    thinned, _ = warp_in(second.scan, second.single.rows, changes, fovea_mm=fovea_mm)
+    shaded = shade(thinned, np.add(fovea_mm, (-1.2, -0.65)), 1.0, transmission, np.random.default_rng(0))
+    trial, at = Trial.of([first.scan, shaded], model), REGION_INDEX[Region.ANNULUS_INFEROTEMPORAL]
+    alone, joint = (np.ptp(trial.thickness_um(mode)[:, GCIPL, at]) for mode in (OFF, PRESERVE))
+    assert joint > 0.93 * min(alone, 9.7)
+
+
+def test_a_new_lesion_without_layers_is_not_filled_with_healthy_retina(phantom, model):
+    later = phantom_visit(
+        Anatomy(3), info=replace(INFO, acquired=datetime(2021, 1, 1)), disease=Disease(atrophy_mm=0.3), seed=1
+    )
+    trial = Trial.of([phantom.scan, later.scan], model)
+    alone, joint = (trial.joint(mode)[1].thickness_um(3.872)[-1] for mode in (OFF, PRESERVE))
+    assert np.array_equal(np.isnan(alone), np.isnan(joint))
+    center = np.linalg.norm(later.scan.geometry.points_mm, axis=-1) < 0.5
+    assert np.nanmean(np.abs(joint - alone)[center]) < 0.5
 
 
 def test_henles_fibres_are_not_counted_as_opl(repeats, model):

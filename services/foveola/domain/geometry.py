@@ -17,6 +17,7 @@ AXIAL_RANGE_UM = (0.5, 20.0)
 LATERAL_RANGE_UM = (1.0, 100.0)
 MAX_FIELD_MM = 30.0  # an eye is 24 mm across
 MIN_GAP_MM = 0.001
+MAX_DENSE_GAP_MM = 0.3  # B-scans further apart miss the shape of the pit
 MAX_GAP_MM = 0.55  # the sparsest clinical rasters have 0.5 mm; a wider gap counts as not scanned
 
 
@@ -121,6 +122,12 @@ class Geometry:
         first, last = self.starts_mm[self.order[[0, -1]]]
         half_mm = (self.ascans - 1) / 2 * self.lateral_um / 1000
         return np.asarray((first + last) / 2 + half_mm * np.array(self.direction))
+
+    def is_sparse_at(self, point_mm: Points) -> bool:
+        """Whether the B-scans within 0.5 mm of a point are too far apart to show a foveal pit there."""
+        across_mm = (self.starts_mm - point_mm)[self.order] @ self.normal
+        near = (across_mm[:-1] < 0.5) & (across_mm[1:] > -0.5)
+        return bool((self.gaps_mm[near] > MAX_DENSE_GAP_MM).any())
 
     def resampled(self, ascans: int, *, axial_um: float) -> Self:
         """The same B-scans, edge to edge, with another number of A-scans."""

@@ -17,6 +17,7 @@ class Flag(StrEnum):
     CLIPPED = "clipped"
     BLANK_BSCANS = "blank_bscans"
     MISSING_RETINA = "missing_retina"
+    SPARSE_BSCANS = "sparse_bscans"
     MOTION = "motion"
     OFF_CENTER = "off_center"
     TILT = "tilt"
@@ -40,6 +41,7 @@ _EXPLANATIONS = {
     Flag.CLIPPED: "The edge of the image cuts off part of the retina, which is left out.",
     Flag.BLANK_BSCANS: "Some B-scans are blank, as in a blink, and are left out.",
     Flag.MISSING_RETINA: "Part of the scan shows no retinal layers, and is not measured.",
+    Flag.SPARSE_BSCANS: "The B-scans are too far apart to show the pit, so the central values are withheld.",
     Flag.MOTION: "Neighbouring B-scans do not fit together: the eye probably moved.",
     Flag.OFF_CENTER: "The fovea is far from the middle of the scan.",
     Flag.TILT: "The retina is tilted in the image, which shifts the OPL and adds thickness.",
@@ -50,7 +52,7 @@ _EXPLANATIONS = {
     Flag.UNUSUAL_SHAPE: "The layers' shape is unlike a healthy macula's. Check the lines.",
     Flag.FOVEA_UNCERTAIN: "No foveal pit was found in this scan. Check the centre of the grid.",
     Flag.ALIGNMENT_FAILED: "This scan does not align with the eye's other visits, so it stands alone.",
-    Flag.SPLIT_SERIES: "Other visits with this ID and eye do not align with these. Check whose they are.",
+    Flag.SPLIT_SERIES: "Other scans with this ID differ in vessels or birth date. Check whose they are.",
     Flag.NO_DATE: "The file holds no scan date, so this scan stands alone.",
 }
 

@@ -6,7 +6,7 @@ from foveola.domain.arrays import Map
 from foveola.domain.geometry import Affine
 from foveola.domain.options import Temporal
 from foveola.domain.quality import Quality
-from foveola.domain.scan import Scan
+from foveola.domain.scan import Scan, ScanInfo
 from foveola.domain.surfaces import Surfaces
 
 
@@ -36,3 +36,4 @@ class Series:
     visits: tuple[Visit, ...]
     model: str  # name and version of what gave the boundary probabilities
     temporal: Temporal
+    others: tuple[ScanInfo, ...] = ()  # scans with the same ID and eye that could not join

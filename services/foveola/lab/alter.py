@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foveola.domain.arrays import Points, Rows
+from foveola.domain.arrays import Map, Points, Rows
 from foveola.domain.layers import Boundary
 from foveola.domain.scan import Scan
 from foveola.lab.phantom import Change
@@ -45,9 +45,20 @@ def add_floaters(scan: Scan, floaters: Floaters, rng: np.random.Generator) -> Sc
     for _ in range(floaters.count):
         angle, distance_mm = rng.uniform(0, 2 * np.pi), 2 * np.sqrt(rng.random())
         at_mm = scan.geometry.center_mm + distance_mm * np.array([np.cos(angle), np.sin(angle)])
-        reach = np.linalg.norm(scan.geometry.points_mm - at_mm, axis=-1) / rng.uniform(*floaters.radius_mm)
-        light = np.minimum(light, 1 - (1 - floaters.transmission) * np.exp(-(reach**4)))
+        light = np.minimum(
+            light, _light(scan, at_mm, rng.uniform(*floaters.radius_mm), floaters.transmission)
+        )
     return dim(scan, light, noise=floaters.noise, rng=rng)
+
+
+def shade(scan: Scan, at_mm: Points, radius_mm: float, transmission: float, rng: np.random.Generator) -> Scan:
+    """One shadow at a chosen place."""
+    return dim(scan, _light(scan, at_mm, radius_mm, transmission), noise=Floaters.noise, rng=rng)
+
+
+def _light(scan: Scan, at_mm: Points, radius_mm: float, transmission: float) -> Map:
+    reach = np.linalg.norm(scan.geometry.points_mm - at_mm, axis=-1) / radius_mm
+    return np.asarray(1 - (1 - transmission) * np.exp(-(reach**4)))
 
 
 def dim(scan: Scan, light: np.ndarray, *, noise: float, rng: np.random.Generator) -> Scan:

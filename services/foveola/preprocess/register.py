@@ -48,6 +48,9 @@ class Motion:
         return np.array(moved)
 
 
+sitk.ProcessObject.SetGlobalWarningDisplay(False)  # a pair that cannot be registered is expected, and handled
+
+
 def find_motion(reduced: Reduced, geometry: Geometry, usable: Mask) -> Motion:
     """B-scans that are not `usable`, such as blinks, are stepped over and stay where they are."""
     spacing_mm = reduced.axial_um / 1000, geometry.width_mm / reduced.pixels.shape[2]

@@ -12,14 +12,17 @@ from foveola.domain.quality import Flag, Verdict
 from foveola.domain.series import Series, Visit
 from foveola.domain.surfaces import Surfaces
 from foveola.report.fovea import find_fovea
-from foveola.report.grids import Means, common_areas, lattice, place, seen_points
+from foveola.report.grids import ETDRS_RADII_MM, Means, common_areas, lattice, place, seen_points
 from foveola.report.results import SeriesResult, VisitResult
 from foveola.report.trends import analyze_trends
 
 
 def thickness_maps(surfaces: Surfaces, geometry: Geometry, placement: Affine) -> Floats:
     """(layer, point): thickness in µm on the grids' lattice. NaN where nothing was measured."""
-    return geometry.locate(placement(lattice())).sample(surfaces.thickness_um(geometry.axial_um))
+    maps_um = geometry.locate(placement(lattice())).sample(surfaces.thickness_um(geometry.axial_um))
+    if geometry.is_sparse_at(placement.offset_mm):  # interpolation would fill the pit, by up to 30 µm
+        maps_um[:, np.linalg.norm(lattice(), axis=1) < ETDRS_RADII_MM[0]] = np.nan
+    return maps_um
 
 
 def measure(series: Series, *, center: Center = Center.FOVEA) -> SeriesResult:
@@ -34,9 +37,8 @@ def measure(series: Series, *, center: Center = Center.FOVEA) -> SeriesResult:
 
     joint, single = [], []
     for visit, placement in zip(visits, placements, strict=True):
-        stencil, axial_um = visit.scan.geometry.locate(placement(lattice())), visit.scan.geometry.axial_um
-        joint.append(stencil.sample(visit.surfaces.thickness_um(axial_um)))
-        single.append(stencil.sample(visit.single.thickness_um(axial_um)))
+        joint.append(thickness_maps(visit.surfaces, visit.scan.geometry, placement))
+        single.append(thickness_maps(visit.single, visit.scan.geometry, placement))
     areas = common_areas([seen_points(maps) & _is_usable(v) for maps, v in zip(joint, visits, strict=True)])
     own = list(map(seen_points, single))
     common_joint, common_single = list(map(Means.of, joint, areas, own)), list(map(Means.of, single, areas))

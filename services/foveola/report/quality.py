@@ -24,6 +24,7 @@ MIN_LIGHT = 0.5
 MAX_TILT_DEG = 8.0
 MAX_OFF_CENTER_MM = 0.5
 PIT_MM = 0.6
+DISC_MM, DISC_RNFL_UM = 1.7, 50.0
 NERVE_FIBRES_AT_MM, MIN_FIBRE_RATIO = 2.2, 0.8  # nasal over temporal, which is 2 or more in health
 # Shares of the area of the grids:
 MAX_MISSING, MAX_SHADED, MAX_WEAK, MAX_NOISY = 0.02, 0.03, 0.05, 0.15
@@ -44,6 +45,12 @@ def assess(surfaces: Surfaces, geometry: Geometry, traits: Traits, eye: Eye | No
     fovea_mm = find_fovea(surfaces.rows, geometry) if geometry.bscans > 1 else None
     center_mm = geometry.center_mm if fovea_mm is None else fovea_mm
     distance_mm = np.linalg.norm(geometry.points_mm - center_mm, axis=-1)
+    if (
+        fovea_mm is None
+        and geometry.bscans > 1
+        and _is_peripapillary(surfaces, geometry, seen & (distance_mm < DISC_MM))
+    ):
+        raise RefusedError("this looks like an optic disc scan, with thick nerve fibres and no pit")
     judged = distance_mm <= HALF_FIELD_MM
     judged |= geometry.bscans == 1 or not judged.any()
 
@@ -59,6 +66,7 @@ def assess(surfaces: Surfaces, geometry: Geometry, traits: Traits, eye: Eye | No
         Flag.CLIPPED: share(traits.clipped) > MAX_MISSING / 2,
         Flag.BLANK_BSCANS: share(blank) > 0,
         Flag.MISSING_RETINA: share(~seen & ~traits.clipped & ~blank) > MAX_MISSING,
+        Flag.SPARSE_BSCANS: geometry.is_sparse_at(center_mm),
         Flag.MOTION: has_jump(surfaces.rows, geometry, measured & (distance_mm > PIT_MM)),
         Flag.OFF_CENTER: _is_off_center(center_mm, geometry),
         Flag.TILT: abs(tilt_deg(surfaces, geometry, measured)) > MAX_TILT_DEG,
@@ -91,6 +99,14 @@ def fibre_ratio(surfaces: Surfaces, geometry: Geometry, fovea_mm: Points, eye: E
         return np.nan
     nasal, temporal = np.nanmedian(patches, axis=(1, 2)) + 1  # a row more, so that a lost RNFL gives 1
     return float(nasal / temporal)
+
+
+def _is_peripapillary(surfaces: Surfaces, geometry: Geometry, middle: Mask) -> bool:
+    """Around the disc the RNFL is thicker than the GCIPL. Around a fovea it is far thinner."""
+    if not middle.any():
+        return False
+    rnfl_um, gcipl_um = np.median(surfaces.thickness_um(geometry.axial_um)[:2, middle], axis=1)
+    return bool(rnfl_um > max(gcipl_um, DISC_RNFL_UM))
 
 
 def _is_off_center(fovea_mm: Points, geometry: Geometry) -> bool:

@@ -53,7 +53,10 @@ def _coverage_and_quality(visit: VisitResult, region: Region) -> tuple[str, str]
     # The single-visit value has a grid of its own, and must not pass as complete when it is not.
     if visit.single.coverage(region) >= MIN_COVERAGE:
         coverage = min(coverage, visit.single.coverage(region))
-    return _fraction(coverage), _quality(visit.quality.verdict, coverage)
+    quality = _quality(visit.quality.verdict, coverage)
+    if coverage >= FULL_COVERAGE and MIN_COVERAGE <= visit.change.coverage(region) < FULL_COVERAGE:
+        quality += ";partial_change"
+    return _fraction(coverage), quality
 
 
 def trends_csv(results: Iterable[SeriesResult]) -> str:

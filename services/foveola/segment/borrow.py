@@ -17,12 +17,16 @@ LOCAL_MM = 0.07  # brightness and confidence are compared over this
 PATCH_MM = 0.15  # and thickness over this
 DARK = 0.05  # added to a brightness, so that noise in a dark band is no shadow
 # Ramps from "not at all" to "wholly":
-SHADE = (0.07, 0.25)  # the share of the light that is lost
+SHADE = (0.15, 0.85)  # the share of the light that is lost
+SOME_SHADE, MORE_NOISE = (0.1, 0.3), (1.3, 1.8)  # what can explain a low confidence
 DOUBT = (0.15, 0.4)  # how far the confidence lies below the best visit's
 SURE = (0.45, 0.75)  # the confidence at which a visit's own lines can overrule the others
+CALM = (0.0, 0.5)  # the trust in the best visit without focal change nearby
+SPREAD = (0.08, 0.25)  # the share of the area nearby that has clearly changed
 SUPPORT = (0.02, 0.2)  # the other visits' summed trust
 # A shadow moves a patch of confident lines by less than this. A larger difference is real change.
-CLEAR_TOLERANCE_UM, DARK_TOLERANCE_UM = 3.0, 18.0
+CLEAR_TOLERANCE_UM, DARK_TOLERANCE_UM = 2.0, 10.0
+WEAK_SAY = 0.02  # the weight of a weak place in the change, so that a large change there still shows
 NEARBY_MM, FOCAL_UM = 0.5, 2.0  # this much focal change nearby halves a visit's weight
 AGREEMENT_UM = 12.0  # and so does a prediction this far from the rest
 LESION_UM = 6.0  # beside more focal change than this, nothing can be predicted
@@ -34,7 +38,8 @@ class View:
 
     thickness_um: Floats  # (8, B-scan, A-scan)
     confidence: Floats  # (9, B-scan, A-scan)
-    brightness: Floats  # (2, B-scan, A-scan)
+    brightness: Floats  # (3, B-scan, A-scan)
+    noise: Map
     seen: Map  # 1 where it shows retina. Elsewhere 0, and the other maps mean nothing
 
 
@@ -48,16 +53,26 @@ class Weakness:
     def trust(self) -> Map:
         return np.asarray((1 - self.layers.mean(axis=0)) ** 2)
 
+    @cached_property
+    def say(self) -> Map:
+        """The weight in an estimate of the change."""
+        return np.asarray(
+            self.trust + WEAK_SAY * ramp(self.confidence.min(axis=0), SURE) * (1 - self.shade) ** 2
+        )
+
 
 def find_weakness(views: Sequence[View], smooth: Smoother) -> list[Weakness]:
     """Where each visit is weaker than the best one. What is unclear at every visit is left alone."""
     light = np.array([smooth.weighted(view.brightness, view.seen, LOCAL_MM) * view.seen for view in views])
     usual = [_usual(one, view.seen) for one, view in zip(light, views, strict=True)]
     light = np.maximum(light, 0) / np.array(usual, np.float32)[..., None, None] + DARK
-    # A floater darkens the top of the retina and the bottom. Disease that darkens one leaves the other.
+    # A floater darkens every band. Disease that darkens one leaves another.
     shades = 1 - (light / light.max(axis=0)).max(axis=1)
     confidences = np.array([smooth.weighted(v.confidence, v.seen, LOCAL_MM) * v.seen for v in views])
-    doubts = ramp(confidences.max(axis=0) - confidences, DOUBT)
+    # What is unclear in good light, with no more noise, may be a new lesion.
+    noise = np.array([np.where(view.seen > 0, view.noise + 1e-3, 1e3) for view in views])
+    causes = np.maximum(ramp(shades, SOME_SHADE), ramp(noise / noise.min(axis=0), MORE_NOISE))
+    doubts = ramp(confidences.max(axis=0) - confidences, DOUBT) * causes[:, None]
     return [
         Weakness(
             shade=shade,
@@ -71,20 +86,24 @@ def find_weakness(views: Sequence[View], smooth: Smoother) -> list[Weakness]:
 def borrow(views: Sequence[View], weakness: Sequence[Weakness], smooth: Smoother) -> tuple[Floats, Map]:
     """The thickness of the first visit, and how well the others support it, from 0 to 1."""
     own, weak = views[0], weakness[0]
-    predictions, weights, usable = [], [], np.zeros_like(own.seen)
+    predictions, weights, usable, calm = [], [], np.zeros_like(own.seen), np.zeros_like(own.seen)
     for other, its in zip(views[1:], weakness[1:], strict=True):
-        # Where a whole scan is weak, its own evidence is all that tells the change.
-        both = (weak.trust + 1e-3 * own.seen * weak.confidence.min(axis=0)) * its.trust
+        both = weak.say * its.say
         broad_um, detail_um = change_field(own.thickness_um - other.thickness_um, both, smooth)
         predictions.append(other.thickness_um + broad_um + detail_um)
         # A visit with focal change nearby predicts badly.
         nearby_um2 = smooth.weighted(np.square(detail_um).max(axis=0), both, NEARBY_MM)
         weights.append(its.trust / (1 + nearby_um2 / FOCAL_UM**2))
         usable += its.trust / (1 + (nearby_um2 / LESION_UM**2) ** 4)
+        calm = np.maximum(calm, its.trust / (1 + (nearby_um2 / FOCAL_UM**2) ** 4))
     predicted_um = np.maximum(_robust_mean(np.array(predictions), np.array(weights)), 0)
     support = ramp(usable, SUPPORT)
     gap_um = predicted_um - own.thickness_um
-    share = weak.layers * support * np.maximum(_explained(gap_um, weak, own.seen, smooth), 1 - own.seen)
+    share = (
+        weak.layers
+        * support
+        * np.maximum(_explained(gap_um, ramp(calm, CALM), weak, own.seen, smooth), 1 - own.seen)
+    )
     return own.thickness_um + share * gap_um, support
 
 
@@ -96,7 +115,7 @@ def _usual(brightness: Floats, seen: Map) -> Floats:
     return (
         np.maximum(np.quantile(brightness[:, seen > 0][:, ::5], 0.7, axis=1), DARK)
         if seen.any()
-        else np.ones(2)
+        else np.ones(len(brightness))
     )
 
 
@@ -109,13 +128,16 @@ def _robust_mean(predictions_um: Floats, weights: Floats) -> Floats:
     return np.asarray(mean_um)
 
 
-def _explained(gap_um: Floats, weak: Weakness, seen: Map, smooth: Smoother) -> Floats:
+def _explained(gap_um: Floats, calm: Map, weak: Weakness, seen: Map, smooth: Smoother) -> Floats:
     """1 where weak evidence can explain the gap to the prediction, and 0 where the retina has changed."""
     sure = ramp(weak.confidence, SURE)
     sure = np.concatenate([np.minimum(sure[:-1], sure[1:]), np.minimum(sure[:1], sure[-1:])])
     gaps_um = np.concatenate([gap_um, gap_um.sum(axis=0, keepdims=True)])  # the layers, then the total
     patch_um = smooth.weighted(gaps_um, sure * seen, PATCH_MM)
-    tolerance_um = CLEAR_TOLERANCE_UM + (DARK_TOLERANCE_UM - CLEAR_TOLERANCE_UM) * weak.shade
+    tolerance_um = CLEAR_TOLERANCE_UM + (DARK_TOLERANCE_UM - CLEAR_TOLERANCE_UM) * weak.shade**2
     excess = np.square(np.square(patch_um / tolerance_um))
-    explained = 1 - sure * excess / (1 + excess)
+    # Beside a change that is clear, a smaller gap is the edge of that change.
+    changed = np.maximum(excess / (1 + excess), 1 - calm)
+    changed = np.maximum(changed, ramp(smooth(changed * sure * seen, NEARBY_MM), SPREAD))
+    explained = 1 - sure * changed
     return np.asarray(explained[:-1] * explained[-1])

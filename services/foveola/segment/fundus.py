@@ -10,12 +10,13 @@ from foveola.domain.layers import Boundary
 
 SHADOW_BAND_PX = 55 / AXIAL_UM  # above BM, where vessels' shadows are darkest
 TOP_BAND_PX = 70 / AXIAL_UM  # below the ILM, where nothing in the retina casts a shadow
+BAND_PX = 4  # each way; the depth of a crop is a multiple of it
 SURROUND_UM = (15.0, 50.0)
 BACKGROUND_COLUMNS = 2 * round(300 / LATERAL_UM) + 1  # wider than any vessel
 
 
 def project(flat: FlatScan, rows: Rows) -> tuple[Floats, Map]:
-    """The brightness of the retina's top and bottom, and its vessels: negative where there is one.
+    """The brightness of the retina's top, bottom and brightest band, and its vessels: negative where there is one.
 
     A vessel brightens the inner retina and darkens the outer. A floater darkens both, and so cancels.
     """
@@ -23,7 +24,14 @@ def project(flat: FlatScan, rows: Rows) -> tuple[Floats, Map]:
     outer = _mean_between(flat.pixels, bm - SHADOW_BAND_PX, bm)
     inner = _mean_between(flat.pixels, rows[Boundary.RNFL_GCL], rows[Boundary.IPL_INL] + 1)
     shadows = _detail(outer, flat.frame.visible) - 0.5 * _detail(inner, flat.frame.visible)
-    return np.array([_mean_between(flat.pixels, ilm, ilm + TOP_BAND_PX), outer]), shadows
+    return np.array([_mean_between(flat.pixels, ilm, ilm + TOP_BAND_PX), outer, _brightest(flat)]), shadows
+
+
+def _brightest(flat: FlatScan) -> Map:
+    """It needs no boundaries, so it also holds where they are wrong."""
+    bscans, _, ascans = flat.pixels.shape
+    bands = flat.pixels.reshape(bscans, -1, BAND_PX, ascans).mean(axis=2)
+    return np.asarray(ndimage.uniform_filter1d(bands, BAND_PX).max(axis=1))
 
 
 def looks_inverted(flat: FlatScan, rows: Rows) -> bool:

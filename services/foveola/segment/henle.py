@@ -1,6 +1,6 @@
 """Henle's fibres shine when the beam meets them squarely, and then pass for OPL (Lujan et al. 2011).
 
-The OPL gains just what the ONL loses, which no disease imitates. They count as ONL, as in a centred scan.
+The OPL gains just what the ONL loses, which disease seldom imitates. They count as ONL, as in a centred scan.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from foveola.segment.borrow import PATCH_MM, View, Weakness, ramp
 from foveola.segment.change_field import Smoother
 
 OPL, ONL = Boundary.INL_OPL, Boundary.OPL_ONL  # a layer has the index of its inner boundary
-TRADE_UM = (2.5, 5.0)  # a ramp: speckle alone stays below it
+TRADE_UM = (4.0, 7.0)  # a ramp: speckle alone stays below it
 
 
 def henle_um(

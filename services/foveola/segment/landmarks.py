@@ -11,7 +11,7 @@ from foveola.segment.single import Single
 
 CELL_MM = 0.04
 HALF_FIELD_MM = 4.4  # around the middle of the scan; beyond lie the disc and the curved periphery
-BLUR_MM = 0.06  # half the usual gap between B-scans, so that both directions are equally sharp
+BLUR_MM = (0.06, 0.11)  # limits on half the gap between B-scans, which makes both directions equally sharp
 RELIEF_MM = (0.08, 0.3)  # the sizes of thickness detail that count
 MIN_CONFIDENCE = 0.5
 EDGE_COLUMNS = 6  # averaging darkens both ends of a B-scan, alike in every eye
@@ -66,7 +66,8 @@ def find_landmarks(single: Single) -> Landmarks:
         return np.asarray(sums / np.maximum(weights, 1e-3))
 
     # Even out the contrast, so that a cluster of drusen counts for no more than its area.
-    vessels = blur(vessels, BLUR_MM) - blur(vessels, RELIEF_MM[1])
+    blur_mm = float(np.clip(np.median(geometry.gaps_mm) / 2, *BLUR_MM))
+    vessels = blur(vessels, blur_mm) - blur(vessels, RELIEF_MM[1])
     contrast = blur(np.abs(vessels), CONTRAST_MM)
     vessels /= contrast + 0.5 * np.mean(contrast) + 1e-9
     return Landmarks(

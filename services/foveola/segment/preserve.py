@@ -16,6 +16,7 @@ from foveola.segment.single import Single
 
 LENDERS = 4  # the nearest visits in order, which keeps the cost of a visit constant
 MAX_HOLE_MM = 1.6  # along a B-scan
+SHADOW_LIGHT = 0.45  # a brighter stretch without layers is a lesion, and is not filled in
 
 
 def segment_jointly(visits: Sequence[Single], transforms: Sequence[Affine]) -> list[tuple[Rows, Mask]]:
@@ -40,22 +41,25 @@ def _revise(visit: Single, others: Sequence[tuple[Single, Affine]]) -> tuple[Row
     trade_um = henle_um(thickness_um, views[1:], weakness[1:], smooth)
     thickness_um[OPL] -= trade_um
     thickness_um[ONL] += trade_um
-    return _stack(thickness_um / np.float32(AXIAL_UM), visit), visible | _small_holes(visible) & (
-        support == 1
-    )
+    known = visible | _small_holes(visible) & (visit.light < SHADOW_LIGHT) & (support == 1)
+    return np.where(known, _stack(thickness_um / np.float32(AXIAL_UM), visit), visit.rows), known
 
 
 def _maps(visit: Single) -> Floats:
     thickness_um = np.diff(visit.rows, axis=0) * np.float32(AXIAL_UM)
-    return np.concatenate([thickness_um, visit.confidence, visit.brightness, visit.seen[None]])
+    noise = np.broadcast_to(visit.noise[:, None], visit.seen.shape)
+    return np.concatenate(
+        [thickness_um, visit.confidence, visit.brightness, [noise, visit.seen]], dtype=np.float32
+    )
 
 
 def _view(maps: Floats) -> View:
-    thickness_um, confidence, brightness, (seen,) = np.split(maps, np.cumsum([8, 9, 2]))
+    thickness_um, confidence, brightness, (noise, seen) = np.split(maps, np.cumsum([8, 9, 3]))
     return View(
         thickness_um=thickness_um,
         confidence=confidence,
         brightness=brightness,
+        noise=noise,
         seen=(seen > 0.99).astype(np.float32),
     )
 

@@ -22,7 +22,6 @@ REACH_PX = 2.0
 EDGE_PX = 2.0  # a boundary this close to the edge of the image may really lie beyond it
 STRETCH_PX = 7  # 160 µm
 MIN_CONFIDENCE, MIN_ILM_CONFIDENCE = 0.3, 0.15
-TOP_BRIGHTNESS = 0.7  # of the top of the retina, where the bottom has 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -33,7 +32,7 @@ class Single:
     band: Band
     rows: Rows
     confidence: Floats
-    brightness: Floats  # (2, B-scan, A-scan): just under the ILM, and just above BM
+    brightness: Floats  # (3, B-scan, A-scan): just under the ILM, just above BM, and the brightest band
     vessels: Map  # the shadows that they cast
     clipped: Mask  # on the scan's own grid
     noise: Floats  # (B-scan,)
@@ -51,11 +50,15 @@ class Single:
         return np.isfinite(resample_columns(self.surfaces.rows[0], self.frame.geometry.ascans))
 
     @property
+    def light(self) -> Map:
+        """About 1 outside shadows."""
+        return np.asarray(self.brightness[-1])
+
+    @property
     def traits(self) -> Traits:
-        top, bottom = ndimage.uniform_filter1d(self.brightness, STRETCH_PX)
         return Traits(
             clipped=self.clipped,
-            light=resample_columns(np.maximum(top / TOP_BRIGHTNESS, bottom), self.frame.native.ascans),
+            light=resample_columns(self.light, self.frame.native.ascans),
             noise=self.noise,
             unusual_shape=bool(self.unusual_shape),
             inverted=bool(self.inverted),

@@ -28,13 +28,19 @@ def sort_into_series(visits: Sequence[Single]) -> list[dict[int, Alignment]]:
     landmarks = [find_landmarks(visit) for visit in visits]
     groups: list[dict[int, Alignment]] = []
     for index, moving in enumerate(landmarks):
-        for group in sorted(groups, key=len, reverse=True):
-            if alignment := _align_with(group, landmarks, moving):
-                group[index] = alignment
-                break
-        else:
+        linked = [(group, found) for group in groups if (found := _align_with(group, landmarks, moving))]
+        if not linked:
             groups.append({index: BASELINE})
-    return groups
+            continue
+        # A visit that fits several groups shows them to be one eye. The earliest keeps its baseline.
+        (first, link), *others = linked
+        first[index] = link
+        for group, own in others:
+            across = link.transform.then(own.transform.inverse)
+            for member, alignment in group.items():
+                first[member] = Alignment(across.then(alignment.transform), min(alignment.match, own.match))
+            groups.remove(group)
+    return [dict(sorted(group.items())) for group in groups]
 
 
 def _align_with(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from foveola.domain.layers import Layer
+from foveola.domain.quality import Verdict
 from foveola.domain.regions import Region
 from foveola.domain.series import Series
 from foveola.report import grids
@@ -57,6 +58,8 @@ def draw_headline(sheet: Sheet, result: SeriesResult) -> None:
     gcipl = result.trends[Layer.GCIPL, Region.ANNULUS]
     if rate := _rate(result, gcipl):
         reasons.append(f"GCIPL over the annulus: {rate[0]} µm a year (95% interval {rate[1]}).")
+    if doubtful := sum(visit.quality.verdict is not Verdict.GOOD for visit in result.visits[:-1]):
+        reasons.append(f"Earlier visits that need review: {doubtful}. See the list of scans.")
     draw_banner(sheet, "Change", answer, reasons, alert=bool(flags))
 
 

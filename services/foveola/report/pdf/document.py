@@ -25,6 +25,8 @@ def render_pdf(series: Series, result: SeriesResult, *, fellow: SeriesResult | N
     draw_verdict(sheet, latest)
     if followed:
         draw_headline(sheet, result)
+    if series.others:
+        _draw_others(sheet, series)
     draw_thickness(sheet, series.visits[-1], latest)
     if fellow:
         _draw_difference(sheet, result, fellow)
@@ -34,6 +36,15 @@ def render_pdf(series: Series, result: SeriesResult, *, fellow: SeriesResult | N
     provenance.draw_scans(sheet, series, result)
     provenance.draw_methods(sheet, series, result)
     return sheet.finish()
+
+
+def _draw_others(sheet: Sheet, series: Series) -> None:
+    """So that the report of an eye cannot pass for its latest, or its only one."""
+    days = [info.acquired for info in series.others if info.acquired]
+    latest = f", the latest from {day(max(days))}" if days else ""
+    count = f"{len(series.others)}{latest}"
+    sheet.paragraph(f"Other scans of this ID and eye, which cannot be compared here: {count}.", STRONG)
+    sheet.y += 3
 
 
 def _draw_difference(sheet: Sheet, result: SeriesResult, fellow: SeriesResult) -> None:
