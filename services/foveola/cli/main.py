@@ -1,5 +1,7 @@
 """The `foveola` command. Each subcommand imports the heavy libraries only when it runs."""
 
+import atexit
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -36,6 +38,7 @@ def _about(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes most of a second
     try:
         app()
     except FoveolaError as error:

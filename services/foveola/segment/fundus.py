@@ -16,7 +16,7 @@ BACKGROUND_COLUMNS = 2 * round(300 / LATERAL_UM) + 1  # wider than any vessel
 
 
 def project(flat: FlatScan, rows: Rows) -> tuple[Floats, Map]:
-    """The brightness of the retina's top, bottom and brightest band, and its vessels: negative where there is one.
+    """The brightness of the retina's top, bottom and brightest band; and its vessels, as negative values.
 
     A vessel brightens the inner retina and darkens the outer. A floater darkens both, and so cancels.
     """

@@ -18,7 +18,9 @@ from foveola.segment.problem import UNITS_PER_NAT, Problem, Springs, join
 from foveola.segment.single import Single
 from foveola.segment.subpixel import refine
 
-WEIGHT = 0.1  # the paper's w: nats for each row of difference between consecutive visits
+WEIGHT = 0.1  # the paper's w, for each row of difference between consecutive visits
+# The paper's cost is 1 − p and ours is −ln p. Beside a boundary's best row, p is about this.
+USUAL_P = 0.3
 REACH_PX = 0.5  # any further, and one visit's own evidence would undo what the cut chose
 
 
@@ -53,7 +55,7 @@ def _tie(earlier: Single, later: Single, transform: Affine, weight: float) -> Sp
     points, targets = transform(earlier.frame.geometry.points_mm).reshape(-1, 2), later.frame.geometry
     stencil = targets.locate(points)
     nearness = 1 / (np.linalg.norm(targets.points_mm.reshape(-1, 2)[stencil.index] - points, axis=-1) + 1e-4)
-    weights = np.rint(weight * UNITS_PER_NAT * nearness / nearness.sum(axis=0)).astype(np.int16)
+    weights = np.rint(weight / USUAL_P * UNITS_PER_NAT * nearness / nearness.sum(axis=0)).astype(np.int16)
     seen = stencil.inside & earlier.frame.visible.ravel() & later.frame.visible.ravel()[stencil.index]
     a, corner = np.nonzero((seen & (weights > 0)).T)
     b = stencil.index[corner, a]
