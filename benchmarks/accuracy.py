@@ -7,15 +7,12 @@ import numpy as np
 
 import foveola
 from foveola.domain.geometry import Affine
-from foveola.domain.layers import Boundary, Layer
-from foveola.lab.evaluation import Errors, between_graders, compare, evaluate
+from foveola.domain.layers import Layer
+from foveola.lab.degrade import COMPARED
+from foveola.lab.evaluation import Errors, compare, evaluate, evaluate_in_noise
 from foveola.lab.phantom import Anatomy, phantom_visit
-from foveola.lab.real_scans import scanner_sectors_um
+from foveola.lab.real_scans import bonn_bm_errors_um, scanner_sectors_um
 from foveola.lab.tracings import read_traced
-
-MATCHING = [
-    boundary for boundary in Boundary if boundary is not Boundary.OS_RPE
-]  # other sets put it elsewhere
 
 
 def line(name, errors):
@@ -27,9 +24,20 @@ def main(data):
     model = foveola.load_model()
     for name, axial_um, lateral_um in (("duke-dme", 3.87, 11.4), ("nr206-cirrus", 4.0, 8.0)):
         subjects = read_traced(data / name, axial_um=axial_um, lateral_um=lateral_um, grader=1)
-        line(name, Errors.pooled(evaluate(one, model, boundaries=MATCHING) for one in subjects))
-    duke = read_traced(data / "duke-dme", axial_um=3.87, lateral_um=11.4)
-    line("duke-dme, between its two graders", between_graders(duke, boundaries=MATCHING))
+        line(name, Errors.pooled(evaluate(one, model, boundaries=COMPARED) for one in subjects))
+    first, second = (read_traced(data / "duke-dme", axial_um=3.87, lateral_um=11.4, grader=n) for n in (1, 2))
+    pairs = (
+        compare(b.rows, a.rows, axial_um=3.87, boundaries=COMPARED)
+        for a, b in zip(first, second, strict=True)
+    )
+    line("duke-dme, its second grader", Errors.pooled(pairs))
+    curves = [evaluate_in_noise(one, model, boundaries=COMPARED) for one in first]
+    clean, *_, weakest = (Errors.pooled(level).overall_um for level in zip(*curves, strict=True))
+    print(f"duke-dme at 12 dB: {weakest:.2f} µm, {weakest / clean:.2f} times its clean error")
+    errors_um, under_drusen = bonn_bm_errors_um(data, model)
+    print(
+        f"bonn-drusen, BM: {np.nanmean(errors_um):.2f} µm, and {np.nanmean(errors_um[under_drusen]):.2f} under drusen"
+    )
 
     healthy = data / "spectralis-xml" / "healthy"
     scans = foveola.read_scan(healthy), foveola.read_scan(data / "dicom" / "healthy-od.dcm")

@@ -84,14 +84,14 @@ def speed() -> None:
     def ours() -> None:
         map_chunks(lambda chunk: inverse(forward(chunk, levels=LEVELS)), in_chunks(torch.from_numpy(volume)))
 
-    baseline = min(seconds(theirs) for _ in range(3))
+    baseline = min(seconds(theirs) for _ in range(7))
     print(f"\n| 49 × 496 × 512, {torch.get_num_threads()} threads | Seconds | Times as fast |")
     print(f"| --- | --- | --- |\n| dtcwt, forward and inverse | {baseline:.2f} | 1 |")
     for name, work in (
         ("forward and inverse", ours),
         ("denoise", partial(denoise, torch.from_numpy(volume))),
     ):
-        taken = min(seconds(work) for _ in range(3))
+        taken = min(seconds(work) for _ in range(7))
         print(f"| Foveola, {name} | {taken:.2f} | {baseline / taken:.1f} |")
 
 

@@ -38,7 +38,7 @@ def run(solver, pickled):
     small, problem = pickle.loads(pickled)
     solver(small)
     before_mb, times = peak_mb(), []
-    for _ in range(3):
+    for _ in range(7):
         start = time.perf_counter()
         rows = solver(problem)
         times.append(time.perf_counter() - start)

@@ -9,12 +9,12 @@ from torch import Tensor
 
 
 def map_chunks(function: Callable[[Tensor], Tensor], chunks: Sequence[Tensor]) -> list[Tensor]:
-    """`map` without gradients. On a CPU each of torch's threads takes whole chunks.
+    """`map` in inference mode. On a CPU each of torch's threads takes whole chunks.
 
     Left to itself torch splits every operation, and its threads spin while they wait for each other.
     That is slower on a quiet machine, and tens of times slower on a busy one.
     """
-    threads, function = torch.get_num_threads(), torch.no_grad()(function)
+    threads, function = torch.get_num_threads(), torch.inference_mode()(function)
     if threads == 1 or chunks[0].device.type != "cpu":
         return list(map(function, chunks))
     try:

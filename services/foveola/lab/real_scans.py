@@ -4,15 +4,21 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 from defusedxml import ElementTree
 
+from foveola.domain.arrays import Map, Mask
 from foveola.domain.geometry import Geometry
+from foveola.domain.layers import Boundary
 from foveola.domain.regions import Region
 from foveola.domain.scan import Eye, Patient, Scan, ScanInfo
 from foveola.ingest.stage import Direction, Given, read_scan
+from foveola.model.stage import Model
+from foveola.pipeline import segment_alone
 
 REPEATS = 4
 BONN_STEP_UM = 29.8
+DRUSEN_PX = 3
 ZONES = {"C0": Region.CENTER} | {
     f"{side[0].upper()}{number}": Region(f"{ring}_{side}")
     for number, ring in ((1, "inner"), (2, "outer"))
@@ -26,8 +32,8 @@ def interleaved_repeats(data: Path) -> list[Scan]:
     They have independent speckle and no true change, and each lies one dense step above the last.
     Which eye it is was not recorded; its nerve fibres are thicker on the right.
     """
-    axial_um, lateral_um = 3.872, 11.182
-    pixels = _read_folder(data / "bonn-drusen" / "bscans", Eye.OD, axial_um, lateral_um, BONN_STEP_UM).pixels
+    dense = _bonn_scan(data)
+    pixels, axial_um, lateral_um = dense.pixels, dense.geometry.axial_um, dense.geometry.lateral_um
     count = len(pixels) // REPEATS
     geometry = Geometry.raster(
         count, pixels.shape[2], axial_um=axial_um, lateral_um=lateral_um, bscan_step_um=REPEATS * BONN_STEP_UM
@@ -40,6 +46,16 @@ def interleaved_repeats(data: Path) -> list[Scan]:
         )
         for start in range(REPEATS)
     ]
+
+
+def bonn_bm_errors_um(data: Path, model: Model) -> tuple[Map, Mask]:
+    """The distance from the expert's BM over the whole dense volume, and where drusen lift the RPE."""
+    scan = _bonn_scan(data)
+    with np.load(data / "bonn-drusen" / "grader1.npz") as traced:
+        bm, rpe = traced["surfaces"][Boundary.BM], traced["rpe_band"]
+    ours = segment_alone(scan.pixels, scan.geometry, model).surfaces.rows[Boundary.BM]
+    lift = bm - rpe.reshape(bm.shape)
+    return np.abs(ours - bm) * scan.geometry.axial_um, lift > np.nanmedian(lift) + DRUSEN_PX
 
 
 def rfsw_visits(data: Path) -> list[Scan]:
@@ -59,6 +75,10 @@ def scanner_sectors_um(folder: Path) -> dict[Region, float]:
     """The total thickness that the scanner wrote into a Heidelberg XML export."""
     zones = ElementTree.parse(next(folder.glob("*.xml"))).find(".//ThicknessGrid").iter("Zone")
     return {ZONES[zone.findtext("Name")]: 1000 * float(zone.findtext("AvgThickness")) for zone in zones}
+
+
+def _bonn_scan(data: Path) -> Scan:
+    return _read_folder(data / "bonn-drusen" / "bscans", Eye.OD, 3.872, 11.182, BONN_STEP_UM)
 
 
 def _read_folder(folder: Path, eye: Eye, axial_um: float, lateral_um: float, step_um: float) -> Scan:
