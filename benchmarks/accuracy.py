@@ -35,9 +35,8 @@ def main(data):
     clean, *_, weakest = (Errors.pooled(level).overall_um for level in zip(*curves, strict=True))
     print(f"duke-dme at 12 dB: {weakest:.2f} µm, {weakest / clean:.2f} times its clean error")
     errors_um, under_drusen = bonn_bm_errors_um(data, model)
-    print(
-        f"bonn-drusen, BM: {np.nanmean(errors_um):.2f} µm, and {np.nanmean(errors_um[under_drusen]):.2f} under drusen"
-    )
+    everywhere_um, drusen_um = np.nanmean(errors_um), np.nanmean(errors_um[under_drusen])
+    print(f"bonn-drusen, BM: {everywhere_um:.2f} µm, and {drusen_um:.2f} under drusen")
 
     healthy = data / "spectralis-xml" / "healthy"
     scans = foveola.read_scan(healthy), foveola.read_scan(data / "dicom" / "healthy-od.dcm")

@@ -94,7 +94,7 @@ def _vary_layers(image: Floats, knots: Floats, rng: np.random.Generator) -> Floa
 
 
 def _add_membranes(image: Floats, ilm: Floats, rng: np.random.Generator) -> Floats:
-    """A detached hyaloid, or an epiretinal membrane on the ILM."""
+    """A detached hyaloid; an epiretinal membrane or a mirror reflex on the ILM."""
     depth, width = image.shape
     if rng.random() < 0.15:
         line = ndimage.gaussian_filter1d(ilm, 12) - rng.uniform(6, 35) + 4 * smooth_noise(rng, width, 25)
@@ -103,9 +103,11 @@ def _add_membranes(image: Floats, ilm: Floats, rng: np.random.Generator) -> Floa
             -(((np.arange(depth)[:, None] - line) / rng.uniform(1, 2)) ** 2)
         )
         image = image + glow * bump(rng, width, 60)
-    if rng.random() < 0.1:
-        glow = rng.uniform(0.15, 0.4) * np.exp(-(((np.arange(depth)[:, None] - ilm - 1.3) / 1.3) ** 2))
-        image = image + glow * bump(rng, width, rng.uniform(5, 40))
+    if rng.random() < 0.3:  # it must not pass for a thin RNFL
+        half = rng.uniform(1.2, 2.8)
+        glow = rng.uniform(0.15, 0.55) * np.exp(-(((np.arange(depth)[:, None] - ilm - half) / half) ** 4))
+        patches = np.clip(1 + rng.uniform(0, 0.5) * smooth_noise(rng, width, 3), 0, 1.2)
+        image = image + glow * patches * bump(rng, width, rng.uniform(5, 70), power=4)
     return image
 
 

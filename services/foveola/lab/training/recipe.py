@@ -30,14 +30,16 @@ FOLDS = (
 )
 RFSW_LINES = {"ILM": Boundary.ILM, "INL": Boundary.INL_OPL, "BM": Boundary.BM}  # expert-corrected
 # Experts and scanners draw the same edge at different heights. These are the rows by which each set's lines
-# lie below ours. Training removes them, so that both sets teach one definition of total thickness. It lies
+# lie below ours. Training removes them, so that all sets teach one definition of total thickness. It lies
 # between the Miami expert's and that of a Spectralis, which reads 2 rows thinner (docs/model.md).
-MIAMI_DEEPER_PX = np.array([-0.6, 0, 0, 0, 0, 0, 0, 0, 0.25], np.float32)[:, None, None]
-RFSW_DEEPER_PX = np.array([0.7, 0, 0, 0.4, 0, 0, 0, 0, 0.85], np.float32)[:, None, None]
+MIAMI_DEEPER_PX = np.array([-0.6, 0, 0, 0, 0, 0, 0, 0, 0.2], np.float32)[:, None, None]
+RFSW_DEEPER_PX = np.array([0.2, 0, 0, 0.4, 0, 0, 0, 0, 0.85], np.float32)[:, None, None]
+PHANTOM_DEEPER_PX = np.array([-0.3, 0, 0, 0, 0, 0, 0, 0, 0], np.float32)[:, None]
 # Axial and lateral µm. The single B-scans do not record theirs, so these are estimates.
 UNLABELLED = {"rfsw-rp/visit2": (3.87, 11.6), "bscans/kermany": (3.87, 11.5), "bscans/octdl": (4.3, 9.0)}
 PHANTOM_EYES = 50  # healthy, and as many diseased
-PRETRAIN_STEPS, TEACHER_STEPS, STUDENT_STEPS = 3500, 1000, 3500
+PRETRAIN_STEPS = 3500
+ROUNDS = (1000, 4e-3), (3500, 3.5e-3), (1300, 2e-3)  # steps and learning rate
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,16 @@ def read_corpus(data: Path) -> Corpus:
     return Corpus(
         miami=miami,
         rfsw=traced_examples(rfsw),
-        phantom=phantom_examples(PHANTOM_EYES),
-        diseased=phantom_examples(PHANTOM_EYES, diseased=True),
+        phantom=_phantoms(diseased=False),
+        diseased=_phantoms(diseased=True),
         unlabelled=unlabelled,
         seen=fingerprints(one.pixels for one in (*subjects, rfsw, *unlabelled)),
     )
+
+
+def _phantoms(*, diseased: bool) -> list[Example]:
+    examples = phantom_examples(PHANTOM_EYES, diseased=diseased)
+    return [replace(one, rows=np.maximum.accumulate(one.rows - PHANTOM_DEEPER_PX)) for one in examples]
 
 
 def _read_unlabelled(data: Path) -> Iterator[Traced]:
@@ -106,7 +113,7 @@ def finish(
     device: torch.device,
     on_step: Callable[[float], None],
 ) -> None:
-    """Learn from Miami, label the unlabelled scans with that, and learn from all."""
+    """Learn from Miami. Each later round also learns from the last one's lines on the unlabelled scans."""
     subjects = [own for name, own in corpus.miami.items() if name not in leave_out]
     miami = [example for own in subjects for example in without_lag(own, net)]
     sources = [
@@ -115,6 +122,7 @@ def finish(
         Source(corpus.diseased, 0.06),
         Source(corpus.rfsw, 0.08),
     ]
-    train(net, sources, steps=TEACHER_STEPS, rate=4e-3, seed=1, device=device, on_step=on_step)
-    sources.append(Source(list(self_labelled(corpus.unlabelled, net, device)), 0.1))
-    train(net, sources, steps=STUDENT_STEPS, rate=3.5e-3, seed=2, device=device, on_step=on_step)
+    labelled: list[Source] = []
+    for seed, (steps, rate) in enumerate(ROUNDS, 1):
+        train(net, sources + labelled, steps=steps, rate=rate, seed=seed, device=device, on_step=on_step)
+        labelled = [Source(list(self_labelled(corpus.unlabelled, net, device)), 0.1)]

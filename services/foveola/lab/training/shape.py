@@ -47,6 +47,9 @@ def reshape(example: Example, shape: tuple[int, int], rng: np.random.Generator, 
     swollen, cyst, bare = _nowhere(width)
     if rng.random() < 0.08:
         bands[[RNFL, GCIPL]] *= rng.uniform(0.35, 0.8, (2, 1))
+    elif rng.random() < 0.2:  # as under the arcades and towards the optic disc
+        bands[RNFL] = np.minimum(bands[RNFL] * rng.uniform(1.5, 3.5), np.maximum(bands[RNFL], 45))
+        bands[GCIPL] *= rng.uniform(0.55, 1)
     if ill and known[Boundary.IS_OS].any() and bands[OS:].sum(axis=0).max() < DISEASED_PX:
         swollen, cyst, bare = _add_disease(bands, rng, room_px=depth - 110)
 

@@ -16,9 +16,7 @@ from foveola.model.stage import SHIPPED, choose_device, weights_path
 def rebuild(data: Path, out: Path = SHIPPED) -> None:
     corpus, device = recipe.read_corpus(data), choose_device(Device.AUTO)
     with Progress() as bar:
-        task = bar.add_task(
-            "Network", total=recipe.PRETRAIN_STEPS + recipe.TEACHER_STEPS + recipe.STUDENT_STEPS
-        )
+        task = bar.add_task("Network", total=recipe.PRETRAIN_STEPS + sum(steps for steps, _ in recipe.ROUNDS))
         net = recipe.pretrain(corpus, device=device, on_step=lambda loss: bar.advance(task))
         recipe.finish(net, corpus, leave_out=(), device=device, on_step=lambda loss: bar.advance(task))
         write_weights(weights_path(Method.NETWORK, out), net.state_dict(), trained_on=corpus.seen)

@@ -21,6 +21,7 @@ from foveola.pipeline import segment_alone
 LAGS_PX = np.arange(-3, 3.1, 0.25)
 MIN_CONFIDENCE = 0.85  # over `STRETCH_PX`, for a line to be learned from
 STRETCH_PX = 9
+MAX_STEP_PX = 6
 
 
 def without_lag(examples: Sequence[Example], net: BoundaryNet) -> list[Example]:
@@ -47,6 +48,8 @@ def self_labelled(unlabelled: Sequence[Traced], net: BoundaryNet, device: torch.
             (example,) = traced_examples(replace(one, rows=surfaces.rows))
             confidence = resample_columns(surfaces.confidence[:, 0], example.known.shape[1])
             sure = ndimage.minimum_filter1d(confidence, STRETCH_PX) > MIN_CONFIDENCE
+            # A line that jumps has left its edge, and may be confident on either side.
+            sure &= np.abs(np.diff(example.rows)).max(axis=1, keepdims=True) < MAX_STEP_PX
             yield replace(example, known=example.known & sure)
 
 
