@@ -15,6 +15,7 @@ from foveola.domain.layers import Boundary
 from foveola.lab import speckle
 from foveola.lab.tracings import Traced
 from foveola.model.stage import Model
+from foveola.preprocess.reduce import find_imaged_rows
 
 COMPARED = [boundary for boundary in Boundary if boundary is not Boundary.OS_RPE]  # sets define it apart
 
@@ -29,10 +30,14 @@ class Judged:
 def degraded(image: Bytes, geometry: Geometry, rng: np.random.Generator) -> Iterator[tuple[str, Bytes]]:
     """The image, then copies with a fault of random strength. No boundary moves."""
 
-    def grey(values: Floats) -> Bytes:
-        return np.asarray(np.clip(np.rint(values), 0, 255), np.uint8)
+    first, last = find_imaged_rows(image[None])[:, 0]
+    rows = np.arange(len(image))[:, None]
+    padding = (rows < first) | (rows > last)  # an export adds it after the scan, so no fault touches it
 
-    pixels, noise = image.astype(np.float32), rng.standard_normal(image.shape)
+    def grey(values: Floats) -> Bytes:
+        return np.where(padding, image, np.clip(np.rint(values), 0, 255).astype(np.uint8))
+
+    pixels, noise = np.where(padding, 0, image).astype(np.float32), rng.standard_normal(image.shape)
     x_mm = (np.arange(geometry.ascans) / geometry.ascans - rng.uniform(0.3, 0.7)) * geometry.width_mm
     yield "none", image
     with suppress(RefusedError):

@@ -18,7 +18,7 @@ from foveola.report.trends import Trends, analyze_trends, noise_floor
 from foveola.report.trends.noise import JOINT_EFFECTS
 
 FIRST_VISIT = datetime(2020, 1, 6, 9)
-PAPER_KEEPS = 0.85  # of every change, with Lang's regulariser on real repeats
+PAPER_KEEPS = 0.85  # of every change, with Lang's regulariser at a high weight
 FLOATER_SD_UM = 5.0  # in one visit alone, on real repeats with floater shadows
 FLOATER_KEPT = 0.54  # of that error after joint segmentation (Lang 2015)
 

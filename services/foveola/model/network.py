@@ -73,9 +73,15 @@ def scorer(tensors: dict[str, Tensor], device: torch.device) -> Callable[[FlatSc
     net.load_state_dict(tensors)
     net = net.frozen().to(device)
 
+    def mirrored(images: Tensor) -> Tensor:
+        logits: Tensor = net(images.flip(3))
+        return logits.flip(3)
+
     def score(flat: FlatScan) -> Iterator[Tensor]:
+        # The network is not quite symmetric, so it sees every scan the same way round, however it was stored.
+        run = net if max(flat.frame.geometry.direction, key=abs) > 0 else mirrored
         for images in torch.split(torch.from_numpy(flat.pixels[:, None]), GROUP):
             group = images.to(device, memory_format=torch.channels_last)
-            yield from map_chunks(net, torch.split(group, CPU_BATCH if device.type == "cpu" else GROUP))
+            yield from map_chunks(run, torch.split(group, CPU_BATCH if device.type == "cpu" else GROUP))
 
     return score

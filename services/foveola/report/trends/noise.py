@@ -24,8 +24,9 @@ WHOLE_GRIDS = (Region.ETDRS, Region.SQUARE, Region.ANNULUS)
 # and assumed for every other measure.
 SAME_DAY_SHARE = 0.43
 
-# The error of a joint value, in units of its distance from the single-visit value (assumed). A value
-# that was taken from other visits says little about its own day, so it must not count as a full visit.
+# The error of a joint value, in units of its distance from the single-visit value: 0.65 is measured on
+# real repeats, which lack the variation between days. A value that was taken from other visits says little
+# about its own day, so it must not count as a full visit.
 BORROWED_ERROR = 1.0
 
 
@@ -37,10 +38,10 @@ class JointEffect:
     shrinks_change: bool  # if so no interval around joint values holds the true slope
 
 
-JOINT_EFFECTS = {  # by the value of `Temporal`; the correlations are assumed
+JOINT_EFFECTS = {  # the correlations are measured on real repeats, by benchmarks/longitudinal.py
     Temporal.OFF: JointEffect(correlation=0.0, shrinks_change=False),
-    Temporal.PAPER: JointEffect(correlation=0.5, shrinks_change=True),
-    Temporal.PRESERVE: JointEffect(correlation=0.1, shrinks_change=False),
+    Temporal.PAPER: JointEffect(correlation=0.2, shrinks_change=True),
+    Temporal.PRESERVE: JointEffect(correlation=0.01, shrinks_change=False),
 }
 
 
