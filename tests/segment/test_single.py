@@ -34,7 +34,8 @@ def test_every_boundary_of_an_unseen_phantom_is_found(phantom, single):
 
 
 def test_surfaces_do_not_cling_to_whole_rows(single):
-    counts = np.histogram(single.rows % 1, bins=4, range=(0, 1))[0]
+    # The outer boundaries are level in the flattened frame, so only the inner ones pass through every phase.
+    counts = np.histogram(single.rows[: Boundary.ELM] % 1, bins=4, range=(0, 1))[0]
     assert counts.min() > 0.8 * counts.max()
 
 

@@ -18,7 +18,7 @@ PATCH_MM = 0.15  # and thickness over this
 DARK = 0.05  # added to a brightness, so that noise in a dark band is no shadow
 # Ramps from "not at all" to "wholly":
 SHADE = (0.15, 0.85)  # the share of the light that is lost
-SOME_SHADE, MORE_NOISE = (0.1, 0.3), (1.3, 1.8)  # what can explain a low confidence
+SOME_SHADE, MORE_NOISE = (0.2, 0.4), (1.3, 1.8)  # what can explain a low confidence
 DOUBT = (0.15, 0.4)  # how far the confidence lies below the best visit's
 SURE = (0.45, 0.75)  # the confidence at which a visit's own lines can overrule the others
 CALM = (0.0, 0.5)  # the trust in the best visit without focal change nearby

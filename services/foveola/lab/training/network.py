@@ -44,18 +44,20 @@ def train(
     # Half precision saves a third of the time on a CPU that has the instructions, and is slow on others.
     half = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     torch.set_flush_denormal(True)  # the tails of a softmax otherwise slow a CPU several times
-    for _ in range(steps):
-        images, rows, known = (part.to(device) for part in _batch(sources, rng))
-        with torch.autocast(device.type, torch.bfloat16, enabled=half):
-            logits = net(images.contiguous(memory_format=torch.channels_last))
-        loss = _loss(logits.float(), rows, known)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(net.parameters(), 2.0)
-        optimiser.step()
-        schedule.step()
-        on_step(loss.item())
-    torch.set_flush_denormal(False)
+    try:
+        for _ in range(steps):
+            images, rows, known = (part.to(device) for part in _batch(sources, rng))
+            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                logits = net(images.contiguous(memory_format=torch.channels_last))
+            loss = _loss(logits.float(), rows, known)
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            torch.nn.utils.clip_grad_norm_(net.parameters(), 2.0)
+            optimiser.step()
+            schedule.step()
+            on_step(loss.item())
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _batch(sources: Sequence[Source], rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
