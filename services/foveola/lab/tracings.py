@@ -15,14 +15,13 @@ from foveola.domain.arrays import Bytes, Mask, Rows
 from foveola.domain.errors import FoveolaError, RefusedError
 from foveola.domain.geometry import Geometry
 from foveola.domain.layers import Boundary
-from foveola.ingest.image import read_image
+from foveola.ingest.image import SUFFIXES, read_image
 from foveola.ingest.outcome import refusing
 from foveola.ingest.stage import read_scan
 from foveola.lab.consensus import Graders, known_mean, screen
 from foveola.lab.hopkins import find_delineation, read_delineation
 
 TRACING = re.compile(r"grader(\d+)\.npz", re.IGNORECASE)
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 MAX_CROSSING_UM = 8.0  # on average over a scan; graders' lines do touch and cross a little
 
 
@@ -83,7 +82,7 @@ def _find_subjects(paths: Sequence[Path]) -> dict[Path, list[Path]]:
                 subjects[file] = []
             elif owner:
                 subjects.setdefault(owner, []).append(file)
-            elif file.suffix.lower() in IMAGE_SUFFIXES and (file.parent != path or not folders):
+            elif file.suffix.lower() in SUFFIXES and (file.parent != path or not folders):
                 raise FoveolaError(f"{file.parent} holds images, but no tracing such as grader1.npz")
     if not subjects:
         raise FoveolaError(f"there is no grader1.npz and no .vol file in {', '.join(map(str, paths))}")
@@ -134,7 +133,7 @@ def _read_volume(path: Path, name: str) -> Traced:
 
 def _read_images(folder: Path, files: Sequence[Path]) -> Bytes:
     """Those beside the tracings, or else those in the folders below."""
-    images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+    images = [file for file in files if file.suffix.lower() in SUFFIXES]
     bscans: list[Bytes] = []
     for path in [file for file in images if file.parent == folder] or images:
         with _naming(path):

@@ -14,6 +14,7 @@ from foveola.domain.arrays import Bytes, Floats, Ints, Map, Mask, Rows
 from foveola.domain.flat import AXIAL_UM, COST_PER_NAT, LATERAL_UM, Evidence, FlatScan
 from foveola.domain.jit import jit
 from foveola.domain.layers import Boundary
+from foveola.domain.ramp import ramp
 from foveola.domain.resample import resample_columns
 from foveola.model.statistical.bridge import bridge
 from foveola.model.statistical.points import fit_points
@@ -65,14 +66,14 @@ def apply_prior(evidence: Evidence, shape: ShapeModel) -> Evidence:
         return replace(evidence, unusual_shape=True)
 
     expected = resample_columns(model + bridge(seen - model, weight), ascans)
-    strength = _ramp(sureness, BY_SURENESS) * (
-        _ramp(_light(flat, expected), BY_LIGHT)
-        * _ramp(_largest_nearby(_departure_um(left, confident), across_mm), BY_DEPARTURE_UM)
-        * _ramp(
+    strength = ramp(sureness, BY_SURENESS) * (
+        ramp(_light(flat, expected), BY_LIGHT)
+        * ramp(_largest_nearby(_departure_um(left, confident), across_mm), BY_DEPARTURE_UM)
+        * ramp(
             ndimage.maximum_filter1d(_departure_um(rows - expected, likely), DISSENT_ASCANS), BY_DISSENT_UM
         )
-        * _ramp(share.mean(axis=2).min(axis=0), BY_SUPPORT)[:, None]
-        * _ramp(np.abs(from_fovea_mm), BY_DISTANCE_MM)
+        * ramp(share.mean(axis=2).min(axis=0), BY_SUPPORT)[:, None]
+        * ramp(np.abs(from_fovea_mm), BY_DISTANCE_MM)
     )
     return replace(evidence, costs=_penalised(evidence.costs, expected, strength))
 
@@ -103,11 +104,6 @@ def _light(flat: FlatScan, rows: Rows) -> Map:
     band = np.rint(np.linspace(rows[Boundary.OS_RPE], rows[Boundary.BM], 5, axis=1)[:, 1:-1]).astype(int)
     greys = np.take_along_axis(flat.pixels, band.clip(0, flat.pixels.shape[1] - 1), axis=1)
     return np.asarray(ndimage.uniform_filter1d(greys.mean(axis=1), POOLED_ASCANS))
-
-
-def _ramp(values: Floats, ends: tuple[float, float]) -> Floats:
-    none, full = ends
-    return np.clip((values - none) / (full - none), 0, 1)
 
 
 @jit

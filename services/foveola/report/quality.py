@@ -18,7 +18,7 @@ from foveola.report.motion import has_jump
 
 NO_LAYERS_CONFIDENCE = 0.4  # an A-scan's mean over its boundaries
 WEAK_CONFIDENCE = 0.7
-WEAK_BSCAN_CONFIDENCE = 0.85  # a B-scan's mean. Its error exceeds 10 µm only below this
+WEAK_BSCAN_CONFIDENCE = 0.85  # a B-scan's mean. Nearly all errors over 10 µm lie below this
 MAX_NOISE = 0.1
 MIN_LIGHT = 0.5
 MAX_TILT_DEG = 8.0

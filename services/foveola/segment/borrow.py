@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from foveola.domain.arrays import Floats, Map
+from foveola.domain.ramp import ramp
 from foveola.segment.change_field import Smoother, change_field
 
 LOCAL_MM = 0.07  # brightness and confidence are compared over this
@@ -105,10 +106,6 @@ def borrow(views: Sequence[View], weakness: Sequence[Weakness], smooth: Smoother
         * np.maximum(_explained(gap_um, ramp(calm, CALM), weak, own.seen, smooth), 1 - own.seen)
     )
     return own.thickness_um + share * gap_um, support
-
-
-def ramp(values: Floats, ends: tuple[float, float]) -> Floats:
-    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1)
 
 
 def _usual(brightness: Floats, seen: Map) -> Floats:

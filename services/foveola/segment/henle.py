@@ -9,7 +9,8 @@ import numpy as np
 
 from foveola.domain.arrays import Floats, Map
 from foveola.domain.layers import Boundary
-from foveola.segment.borrow import PATCH_MM, View, Weakness, ramp
+from foveola.domain.ramp import ramp
+from foveola.segment.borrow import PATCH_MM, View, Weakness
 from foveola.segment.change_field import Smoother
 
 OPL, ONL = Boundary.INL_OPL, Boundary.OPL_ONL  # a layer has the index of its inner boundary

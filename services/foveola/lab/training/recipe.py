@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from foveola.domain.layers import Boundary
-from foveola.ingest.image import read_image
+from foveola.ingest.image import SUFFIXES, read_image
 from foveola.ingest.stage import read_scan
 from foveola.lab.record import fingerprints
-from foveola.lab.tracings import IMAGE_SUFFIXES, Traced, read_heidelberg_lines, read_traced
+from foveola.lab.tracings import Traced, read_heidelberg_lines, read_traced
 from foveola.lab.training.examples import Example, phantom_examples, traced_examples
 from foveola.lab.training.network import Source, train
 from foveola.lab.training.teacher import self_labelled, without_lag
@@ -89,7 +89,7 @@ def _phantoms(*, diseased: bool) -> list[Example]:
 
 def _read_unlabelled(data: Path) -> Iterator[Traced]:
     for folder, (axial_um, lateral_um) in UNLABELLED.items():
-        paths = sorted(path for path in (data / folder).iterdir() if path.suffix in IMAGE_SUFFIXES)
+        paths = sorted(path for path in (data / folder).iterdir() if path.suffix in SUFFIXES)
         for path in paths[:: 1 + len(paths) // 40]:  # so that one dense volume does not outweigh the rest
             pixels = read_image(path)[None]
             rows = np.full((len(Boundary), 1, pixels.shape[2]), np.nan)
@@ -122,7 +122,6 @@ def finish(
         Source(corpus.diseased, 0.06),
         Source(corpus.rfsw, 0.08),
     ]
-    labelled: list[Source] = []
     for seed, (steps, rate) in enumerate(ROUNDS, 1):
+        labelled = [Source(list(self_labelled(corpus.unlabelled, net, device)), 0.1)] if seed > 1 else []
         train(net, sources + labelled, steps=steps, rate=rate, seed=seed, device=device, on_step=on_step)
-        labelled = [Source(list(self_labelled(corpus.unlabelled, net, device)), 0.1)]
