@@ -1,18 +1,23 @@
 """Migrations, backup and restore."""
 
+import json
 import subprocess
+import tarfile
+from hashlib import sha256
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import text, update
 
 from foveola.domain.errors import FoveolaError
 from foveola.gateway.backup import Stored, copy_installation
 from foveola.gateway.catalogue.database import Catalogue
-from foveola.gateway.catalogue.tables import Row
+from foveola.gateway.catalogue.tables import Row, SessionRow
 from tests.gateway.api import visit
 from tests.gateway.inline import Inline
+from tests.gateway.review.test_sessions import browser
 from tests.gateway.servers import FOVEOLA, own_environment
 
 
@@ -20,6 +25,37 @@ def test_the_migrations_give_the_tables_that_the_code_expects(any_site):
     any_site.catalogue.migrate()
     with any_site.catalogue.read() as tx:
         assert compare_metadata(MigrationContext.configure(tx.connection()), Row.metadata) == []
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda p: p.name
+)
+def test_a_released_versions_folder_opens_whole(archive, tmp_path):
+    """Each holds two phantom visits with a pin, a sign-off, an export, a token and a session.
+
+    `answers.json` has what that version's API said of them.
+    """
+    with tarfile.open(archive) as opened:
+        opened.extractall(tmp_path, members=[one for one in opened if one.isfile()])
+    said = json.loads((tmp_path / "answers.json").read_text())
+    site = Inline(Stored.in_folder(tmp_path / "data"))
+    assert site.every("/audit")[-len(said["audit"]) :] == said["audit"]
+    reader = site.with_token(said["token"])
+    assert {path: reader.get(path) for path in said["json"]} == said["json"]
+    assert {path: sha256(reader.http.get(path).content).hexdigest() for path in said["sha256"]} == said[
+        "sha256"
+    ]
+    with site.catalogue.write() as tx:
+        tx.execute(update(SessionRow).values(ends=2.0**40))  # it ended ten hours after the folder was made
+    assert browser(site, said["cookie"]).get("/session").json()["name"] == "Reader 1"
+
+    latest = said["json"]["/scans"]["items"][0]["id"]
+    for part in ("overlay.jpg", "bscans/0.png", "lines", "layout", "map", "tracings.zip"):
+        assert reader.get(f"/scans/{latest}/{part}")
+    assert reader.get(f"/scans/{latest}/map", shows="change")["labels"]
+    site.post("/remeasure")
+    assert [scan["status"] for scan in site.settle()] == ["measured"] * 2
+    assert [float(row["change_um"]) for row in site.values()] == pytest.approx([0, -4], abs=0.7)
 
 
 def test_a_later_versions_catalogue_is_left_alone(any_site):

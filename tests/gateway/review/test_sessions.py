@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select
 
-from foveola.gateway.catalogue.tables import GarbageRow
+from foveola.gateway.catalogue.tables import SessionRow
 from foveola.gateway.review import page, sessions
 from foveola.runtime.settings import Settings
 from tests.gateway.inline import Inline
@@ -73,9 +73,6 @@ def test_signing_out_ends_every_copy_of_the_cookie_and_no_other_session(any_site
     assert copy.get("/session").status_code == 200
     assert browser(any_site, cookie).delete("/session", headers=OWN).status_code == 204
     assert [one.get("/session").status_code for one in (copy, other)] == [401, 200]
-    any_site.age(sessions.LIFE_S)
-    with any_site.catalogue.read() as tx:
-        assert tx.scalars(select(GarbageRow)).all() == []
 
 
 @pytest.mark.parametrize("token", ["another", None])
@@ -91,13 +88,16 @@ def test_a_session_expires_and_cannot_prolong_itself(site, monkeypatch):
     for age_s, status in ((sessions.LIFE_S - 60, 200), (sessions.LIFE_S + 60, 401)):
         monkeypatch.setattr(time, "time", lambda age_s=age_s: now + age_s)
         assert member.get("/session").status_code == status
+    session(site)
+    with site.catalogue.read() as tx:
+        assert len(tx.scalars(select(SessionRow)).all()) == 1
 
 
 def test_a_damaged_cookie_or_one_made_from_the_catalogue_is_no_session(site):
     admin, reader = (site.post("/tokens", name=f"a {role}", role=role) for role in ("admin", "read"))
     session(site, admin["token"])
     with site.catalogue.read() as tx:
-        from_row = tx.scalars(select(GarbageRow.prefix)).one().rpartition("/")[2]
+        from_row = tx.scalars(select(SessionRow.digest)).one()
     own = session(site, reader["token"]).partition(".")[2]
     for cookie in (
         f"{admin['id']}.{own}",

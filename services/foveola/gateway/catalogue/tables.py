@@ -78,9 +78,7 @@ class ScanRow(Row):
     scanner: Mapped[str] = mapped_column(default="")
     name: Mapped[str]
     birth_date: Mapped[date | None]
-    moved: Mapped[bool] = mapped_column(
-        default=False
-    )  # an admin's word on its patient and eye beats the file's
+    moved: Mapped[bool] = mapped_column(default=False)  # by an admin, whose word beats the file's
     review: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
     status: Mapped[str] = mapped_column(default=Status.QUEUED)
@@ -196,7 +194,7 @@ class JobRow(Row):
 
 
 class GarbageRow(Row):
-    """A prefix in the store, or a sign-in under `sessions/`, and when to delete it."""
+    """A prefix in the store, and when to delete it."""
 
     __tablename__ = "garbage"
 
@@ -213,6 +211,15 @@ class TokenRow(Row):
     digest: Mapped[str] = mapped_column(index=True)
     created: Mapped[Now]
     revoked: Mapped[float | None]
+
+
+class SessionRow(Row):
+    """A sign-in to the review page."""
+
+    __tablename__ = "sessions"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)  # of its cookie and its token
+    ends: Mapped[float] = mapped_column(index=True)
 
 
 class AuditRow(Row):

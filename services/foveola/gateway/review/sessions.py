@@ -1,7 +1,7 @@
 """Who a token or a session belongs to.
 
-A session lasts as long as its row in the garbage table, which all replicas see and which is swept when due.
-The row is named by a hash of the cookie and its token, so a copy of the catalogue gives neither away.
+A session is a row in the catalogue, so that all replicas see it. The row holds only a hash of the cookie and
+its token, so a copy of the catalogue gives neither away.
 """
 
 import hmac
@@ -11,8 +11,7 @@ from secrets import token_hex
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from foveola.gateway import garbage
-from foveola.gateway.catalogue.tables import GarbageRow, TokenRow
+from foveola.gateway.catalogue.tables import SessionRow, TokenRow
 from foveola.gateway.catalogue.tokens import SETTING_NAME, Caller, Role, digest, find_caller
 from foveola.gateway.hub import Hub
 
@@ -29,7 +28,8 @@ def begin(hub: Hub, secret: str) -> str:
     with hub.catalogue.write() as tx:
         token_id = tx.scalar(select(TokenRow.id).filter_by(digest=digest(secret))) or SETTING_NAME
         cookie = f"{token_id}.{token_hex(32)}"
-        garbage.expire(tx, _name(digest(secret), cookie), LIFE_S)
+        tx.execute(delete(SessionRow).where(SessionRow.ends <= time.time()))
+        tx.add(SessionRow(digest=_name(digest(secret), cookie), ends=time.time() + LIFE_S))
     return cookie
 
 
@@ -38,13 +38,13 @@ def resume(hub: Hub, cookie: str) -> Caller | None:
         return None
     with hub.catalogue.read() as tx:
         token_digest = _digest_for(hub, tx, cookie)
-        row = tx.get(GarbageRow, _name(token_digest, cookie))
-    return _holder(hub, token_digest) if row and row.due > time.time() else None
+        row = tx.get(SessionRow, _name(token_digest, cookie))
+    return _holder(hub, token_digest) if row and row.ends > time.time() else None
 
 
 def end(hub: Hub, cookie: str) -> None:
     with hub.catalogue.write() as tx:
-        tx.execute(delete(GarbageRow).filter_by(prefix=_name(_digest_for(hub, tx, cookie), cookie)))
+        tx.execute(delete(SessionRow).filter_by(digest=_name(_digest_for(hub, tx, cookie), cookie)))
 
 
 def _holder(hub: Hub, token_digest: str) -> Caller | None:
@@ -66,4 +66,4 @@ def _configured_digest(hub: Hub) -> str:
 
 def _name(token_digest: str, cookie: str) -> str:
     """With the token's hash in it, so that changing the configured token ends its sessions."""
-    return f"sessions/{hmac.digest(token_digest.encode(), cookie.encode(), 'sha256').hex()}"
+    return hmac.digest(token_digest.encode(), cookie.encode(), "sha256").hex()
