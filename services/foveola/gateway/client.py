@@ -4,7 +4,6 @@ import os
 import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from ipaddress import ip_address
 from pathlib import Path
 from time import sleep
 from typing import Any
@@ -13,6 +12,7 @@ import httpx
 
 from foveola.domain.errors import FoveolaError, RefusedError
 from foveola.ingest.outcome import Found
+from foveola.runtime.hosts import is_loopback
 
 TRIES = 5  # sending a scan twice changes nothing, so any failure may be tried again
 POLL_S = 0.25
@@ -26,7 +26,8 @@ class Gateway:
             raise FoveolaError("the URL or the CA file cannot be read") from None
         if base.scheme not in ("http", "https") or not base.host:
             raise FoveolaError("give the gateway's URL as https://host:port")
-        if base.scheme == "http" and not (plaintext or _is_loopback(base.host)):
+        is_local = is_loopback(base.host)
+        if base.scheme == "http" and not (plaintext or is_local):
             raise FoveolaError("refusing to send scans over a network without TLS: use https, or --plaintext")
         self._reached = False  # until then, a refused connection means a wrong URL and not a restart
         self._http = httpx.Client(
@@ -34,7 +35,7 @@ class Gateway:
             headers={b"authorization": f"Bearer {token.strip()}".encode()},
             timeout=httpx.Timeout(300, connect=10),
             verify=trusted,
-            trust_env=not _is_loopback(base.host),  # a proxy cannot reach this machine's loopback
+            trust_env=not is_local,  # a proxy cannot reach this machine's loopback
         )
 
     def send(self, found: Found, *, bulk: bool) -> dict[str, Any]:
@@ -86,10 +87,3 @@ class Gateway:
 
 def _name(path: Path) -> str:
     return os.fsencode(path.name).decode(errors="replace")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -107,9 +107,8 @@ def _serve(hub: Hub, tell: Callable[[str], None]) -> None:
         timeout_graceful_shutdown=max(round(settings.grace_s / 2), 1),
     )
     try:
-        family, *_, address = socket.getaddrinfo(settings.host, settings.http_port, type=socket.SOCK_STREAM)[
-            0
-        ]
+        found = socket.getaddrinfo(settings.host, settings.http_port, type=socket.SOCK_STREAM)
+        family, *_, address = found[0]
         listener = socket.create_server(address, family=family, backlog=config.backlog)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         config.load()

@@ -1,10 +1,8 @@
 """Every setting of the services. Each is read from the environment as FOVEOLA_ and its name in capitals."""
 
 import re
-import socket
 from collections.abc import Iterable
 from enum import StrEnum
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,6 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from foveola.domain.errors import FoveolaError
 from foveola.domain.options import Center, Device, Method, Temporal
+from foveola.runtime.hosts import is_loopback, resolve
 
 PREFIX = "FOVEOLA_"
 
@@ -135,10 +134,9 @@ class Settings(BaseSettings):
 
     @property
     def on_loopback(self) -> bool:
-        try:
-            return all(ip_address(found[4][0]).is_loopback for found in socket.getaddrinfo(self.host, None))
-        except socket.gaierror:
-            raise FoveolaError(f"{PREFIX}HOST: {self.host} is not an address or a known name") from None
+        if not resolve(self.host):
+            raise FoveolaError(f"{PREFIX}HOST: {self.host} is not an address or a known name")
+        return is_loopback(self.host)
 
     def check_door(self, door: Door) -> None:
         """Patient data must not cross a network in the clear by accident."""

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from foveola.domain.errors import FoveolaError
-from foveola.gateway.pacs import sources
 from foveola.gateway.pacs.sources import Sources
 from foveola.runtime.settings import Settings
 
@@ -20,7 +19,7 @@ def read(tmp_path):
 
 def test_the_guides_example_is_valid(read, monkeypatch):
     monkeypatch.setenv("ARCHIVE_TOKEN", "sesame")
-    monkeypatch.setattr(sources, "_resolve", lambda host: set())
+    monkeypatch.setattr("foveola.runtime.hosts.resolve", lambda host: set())
     guide = (Path(__file__).parents[3] / "docs" / "pacs.md").read_text()
     found = read(
         re.search(r"```toml\n(.*?)```", guide, re.DOTALL)[1],

@@ -2,11 +2,10 @@
 
 import os
 import re
-import socket
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -16,6 +15,7 @@ from pydantic import model_validator as checked
 
 from foveola.domain.errors import FoveolaError
 from foveola.report.dicom.issue import Kind
+from foveola.runtime.hosts import is_loopback, plain_address, resolve
 from foveola.runtime.settings import AeTitle, Port, Settings, check_ae_title
 
 LOCAL = "local"  # the source of `--pacs`, and of any unlisted caller on loopback
@@ -82,11 +82,11 @@ class Caller(_Table):
     port: Port | None = None  # where it takes the answer to storage commitment
 
     def is_at(self, address: str) -> bool:
-        peer = _plain(ip_address(address))
+        peer = plain_address(address)
         try:
             return peer in ip_network(self.host, strict=False)
         except ValueError:
-            return peer in _resolve(self.host)
+            return peer in resolve(self.host)
 
 
 class Pacs(_Table):
@@ -120,8 +120,8 @@ class Pacs(_Table):
     def in_the_clear(self) -> bool:
         """Whether patient data would cross a network without TLS."""
         url = httpx.URL(self.url or "")
-        found = _resolve(self.address.host if self.address else url.host)
-        return not (self.tls or url.scheme == "https" or (found and all(one.is_loopback for one in found)))
+        host = self.address.host if self.address else url.host
+        return not (self.tls or url.scheme == "https" or is_loopback(host))
 
 
 class Source(_Table):
@@ -198,13 +198,3 @@ def _source(name: str, table: dict[str, Any], place: str) -> Source:
     except ValidationError as error:  # its own text would quote the values
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise FoveolaError(f"{place}: {'; '.join(faults)}".replace("Value error, ", "")) from None
-
-
-def _resolve(host: str) -> set[IPv4Address | IPv6Address]:
-    with suppress(OSError, UnicodeError):
-        return {_plain(ip_address(found[4][0])) for found in socket.getaddrinfo(host, None)}
-    return set()
-
-
-def _plain(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    return getattr(address, "ipv4_mapped", None) or address
