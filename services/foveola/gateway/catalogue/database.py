@@ -22,6 +22,7 @@ _MIGRATIONS = Path(__file__).parent / "migrations"
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 _POSTGRES = {
     "prepare_threshold": None,  # a pooler may hand each transaction another connection
+    "client_encoding": "utf8",  # else the text of a SQL_ASCII database comes as bytes
     "connect_timeout": 3,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
@@ -102,7 +103,10 @@ def _open(given: str | URL) -> Engine:
     shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24, "pool_timeout": 10}
     if url.get_backend_name() in ("postgres", "postgresql"):
         url = url.set(drivername="postgresql+psycopg")
-        return create_engine(url, connect_args=_POSTGRES, pool_pre_ping=True, **shared)
+        # Under a stricter default, a writer would see the catalogue as it was before its turn came.
+        return create_engine(
+            url, connect_args=_POSTGRES, isolation_level="READ COMMITTED", pool_pre_ping=True, **shared
+        )
     if url.get_backend_name() != "sqlite" or not url.database:
         raise FoveolaError("set FOVEOLA_DATABASE to postgresql://user:password@host/name, or sqlite:///path")
     engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **shared)

@@ -1,0 +1,40 @@
+"""What the catalogue needs of a PostgreSQL that others have set up."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+from sqlalchemy import func, select, text
+
+from foveola.gateway.catalogue.audit import record
+from foveola.gateway.catalogue.database import Catalogue
+from foveola.gateway.catalogue.tables import AuditRow
+from tests.gateway.servers import until
+
+
+def test_a_writer_sees_the_one_before_it_whatever_the_servers_isolation(backing):
+    url = backing.postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(
+            f"ALTER DATABASE {admin.info.dbname} SET default_transaction_isolation = 'serializable'"
+        )
+    first, second = Catalogue(url), Catalogue(url)
+    first.migrate()
+
+    def count():
+        with second.write() as tx:
+            return tx.scalar(select(func.count()).select_from(AuditRow))
+
+    with ThreadPoolExecutor() as threads, first.write() as tx:
+        record(tx, "someone", "something")
+        counted = threads.submit(count)
+        until(lambda: tx.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted")), "it to wait")
+    assert counted.result() == 1
+
+
+def test_names_come_back_from_a_database_without_an_encoding(backing):
+    catalogue = Catalogue(backing.postgres.new_database("TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'"))
+    catalogue.migrate()
+    with catalogue.write() as tx:
+        record(tx, "Müller 山田", "something")
+    with catalogue.read() as tx:
+        assert tx.scalar(select(AuditRow.actor)) == "Müller 山田"
