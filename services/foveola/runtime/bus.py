@@ -25,6 +25,7 @@ EVENTS = StreamConfig(
     name="FOVEOLA_EVENTS", subjects=["foveola.events.>"], max_age=30 * 86400, duplicate_window=3600
 )
 TIMEOUT_S = 2.0
+PING_S = 5  # a server that misses two is given up for the next. The client's own interval is two minutes
 _FAULTS = (nats.errors.Error, OSError)
 
 
@@ -82,7 +83,11 @@ class NatsBus:
         while True:
             with suppress(*_FAULTS):
                 await self._client.connect(
-                    urls, error_cb=_ignore, max_reconnect_attempts=-1, reconnect_time_wait=1
+                    urls,
+                    error_cb=_ignore,
+                    max_reconnect_attempts=-1,
+                    reconnect_time_wait=1,
+                    ping_interval=PING_S,
                 )
                 while not self._client.is_closed:
                     await asyncio.sleep(1)
