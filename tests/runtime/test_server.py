@@ -25,9 +25,9 @@ def stage(tmp_path):
     process = Process([FOVEOLA, "service", "report"], tmp_path / "log", answers(f"{url}/readyz"), env=env)
     os.mkfifo(tmp_path / "pipe")
 
-    def assess(key, **settings):
+    def assess(key, eye="", **settings):
         stages = remote_stages(Settings.read(report_target=f"127.0.0.1:{port}", **settings))
-        return stages.report.Assess(AssessRequest(outline_key=key))
+        return stages.report.Assess(AssessRequest(outline_key=key, eye=eye))
 
     @contextmanager
     def holding(threads):
@@ -70,6 +70,15 @@ def test_a_death_or_a_deadline_in_mid_work_differs_from_a_service_that_is_down(s
         assert "stopped in mid-work" in str(call.exception())
     with pytest.raises(UnavailableError, match="cannot be reached"):
         stage.assess("none")
+
+
+def test_a_large_request_and_a_long_cause_in_any_script_are_not_taken_for_a_busy_service(stage):
+    with pytest.raises(MissingError):
+        stage.assess("none", eye="x" * 2**23)  # as 200 visits with all their pins
+    key = "/".join(["𠮷" * 60] * 15)
+    for _ in range(20):  # gRPC rejects metadata of 8 to 16 KiB at random
+        with pytest.raises(MissingError, match=key[:400]):
+            stage.assess(key)
 
 
 def test_a_service_whose_call_hangs_ends(stage):

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
@@ -14,7 +16,7 @@ from foveola.domain.code import code_hash
 from foveola.runtime import logs
 from foveola.runtime.servicer import contract, open_stage
 from foveola.runtime.settings import Settings, Stage
-from foveola.runtime.status import CODE_HEADER, JOB_HEADER, STARTED_HEADER, from_status
+from foveola.runtime.status import ANY_SIZE, CODE_HEADER, JOB_HEADER, STARTED_HEADER, from_status
 from foveola.runtime.store import Store
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
         report_pb2_grpc,
         segment_pb2_grpc,
     )
+
+LOCAL_THREADS = 128  # at most: one for each worker and each HTTP request, and room for calls that hang
 
 # gRPC stops retrying a call once it has the reply's headers, so only work that never began moves on.
 _RETRY = {
@@ -39,6 +43,7 @@ _CONFIG = {
     "methodConfig": [{"name": [{}], "retryPolicy": _RETRY}],
 }
 _OPTIONS = (
+    ANY_SIZE,
     ("grpc.service_config", json.dumps(_CONFIG)),
     ("grpc.service_config_disable_resolution", 1),
     ("grpc.dns_min_time_between_resolutions_ms", 2_000),
@@ -47,6 +52,7 @@ _OPTIONS = (
     # A machine that vanishes closes no connection.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),  # which is the one that ends the wait for a ping's answer
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.enable_http_proxy", 0),
 )
@@ -62,7 +68,13 @@ class Stages:
 
 
 def local_stages(settings: Settings, store: Store) -> Stages:
-    return _stages(lambda stage: open_stage(stage, settings, store))
+    threads = ThreadPoolExecutor(LOCAL_THREADS)  # kept, because torch sets itself up anew in each thread
+
+    def calls_of(stage: Stage) -> dict[str, Callable[[Any], Any]]:
+        calls = open_stage(stage, settings, store).items()
+        return {name: partial(_call_here, stage, call, settings.deadline_s, threads) for name, call in calls}
+
+    return _stages(calls_of)
 
 
 def remote_stages(settings: Settings) -> Stages:
@@ -94,6 +106,18 @@ def _connect(settings: Settings, stage: Stage) -> dict[str, Callable[[Any], Any]
         )
         for method in service.methods
     }
+
+
+def _call_here(
+    stage: Stage, method: Callable[[Any], Any], deadline_s: float, threads: Executor, request: Any
+) -> Any:
+    """A thread cannot be stopped, so one that hangs is left behind, and its worker goes on."""
+    call = threads.submit(copy_context().run, method, request)
+    if wait([call], deadline_s).done:
+        return call.result()
+    raise from_status(
+        stage, grpc.StatusCode.DEADLINE_EXCEEDED, "no thread is free", started=not call.cancel()
+    )
 
 
 def _call(stage: Stage, method: Callable[..., Any], deadline_s: float, request: Any) -> Any:

@@ -22,14 +22,15 @@ from foveola.runtime.metrics import STAGE_CALLS, STAGE_RUNNING, serve_probes, wa
 from foveola.runtime.scratch import own_scratch
 from foveola.runtime.servicer import LIGHT_CALLS, contract, open_stage
 from foveola.runtime.settings import Settings, Stage
-from foveola.runtime.status import CODE_HEADER, JOB_HEADER, STARTED_HEADER, BusyError, to_status
+from foveola.runtime.status import ANY_SIZE, CODE_HEADER, JOB_HEADER, STARTED_HEADER, BusyError, to_status
 from foveola.runtime.store import open_store
 
 SPARE_THREADS = 4  # for health checks, light calls and refusals
 _OPTIONS = (
+    ANY_SIZE,
     # Clients look a name up again only when a connection ends. This is how they find a new replica.
     ("grpc.max_connection_age_ms", 10_000),
-    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),  # else the gateway's pings end a long call
     ("grpc.so_reuseport", 0),  # else a second service on the same port would start, and share its calls
 )
 
@@ -100,6 +101,8 @@ class _Turns:
 
     @contextmanager
     def take(self, context: grpc.ServicerContext) -> Iterator[None]:
+        # From the start of its turn: a call that waited long has not hung.
+        allowed_s = min(context.time_remaining(), TIMEOUT_MAX / 2) + self._settings.grace_s
         if not self._admitted.acquire(blocking=False):
             STAGE_CALLS.labels(self._stage, "busy").inc()
             raise BusyError(f"the {self._stage} service is busy")
@@ -108,8 +111,7 @@ class _Turns:
                 if not context.is_active():
                     raise BusyError("the caller gave up waiting")
                 context.send_initial_metadata(((STARTED_HEADER, "1"),))
-                left_s = min(context.time_remaining(), TIMEOUT_MAX / 2) + self._settings.grace_s
-                (watch := Timer(left_s, _abandon)).start()
+                (watch := Timer(allowed_s, _abandon)).start()
                 try:
                     yield
                 finally:

@@ -9,7 +9,10 @@ JOB_HEADER = "foveola-job"
 CODE_HEADER = "foveola-code"  # a replica that runs other code turns the call away, as in an upgrade
 STARTED_HEADER = "foveola-started"  # sent once a replica takes the work on
 
-MAX_DETAIL = 1000  # characters: gRPC drops metadata past 8 KiB, and escapes what is not ASCII
+MAX_DETAIL_BYTES = 2000  # gRPC rejects metadata past 8 KiB, and spends three bytes on one that is not ASCII
+# A hundred fully pinned visits pass gRPC's own 4 MiB, and it answers that as it does a busy replica.
+# The gateway's doors bound what a message can hold.
+ANY_SIZE = ("grpc.max_receive_message_length", -1)
 
 
 class BusyError(UnavailableError):
@@ -30,7 +33,8 @@ def to_status(error: Exception) -> tuple[StatusCode, str, str]:
     """The code, the text, and the outcome's name in the metrics."""
     for kind, code, outcome in _MAP:
         if isinstance(error, kind):
-            return code, str(error)[:MAX_DETAIL], outcome
+            detail = str(error).encode(errors="backslashreplace")[:MAX_DETAIL_BYTES]
+            return code, detail.decode(errors="ignore"), outcome
     return StatusCode.INTERNAL, describe(error), "failed"
 
 
