@@ -1,4 +1,5 @@
 import random
+from threading import Event
 
 import pytest
 from sqlalchemy import update
@@ -168,12 +169,30 @@ def test_arrays_are_cleaned_up_and_made_again_when_needed(site):
 
 
 def test_damaged_arrays_are_made_again(site):
-    site.add(visit())
+    def damage():
+        for key in site.store.under("work"):
+            site.store.put(key, site.store.get(key)[:-9] + bytes(9))
+
+    first = site.add(visit())
     site.settle()
-    for key in site.store.under("work"):
-        site.store.put(key, site.store.get(key)[:-9] + bytes(9))
+    for picture, start in (("overlay.jpg", b"\xff\xd8"), ("bscans/0.png", b"\x89PNG")):
+        damage()
+        assert site.get(f"/scans/{first}/{picture}").startswith(start)
+    damage()
     site.add(visit(year=1))
     assert [scan["status"] for scan in site.settle()] == ["measured"] * 2
+
+
+def test_a_stage_that_hangs_in_the_gateways_process_fails_its_scan_and_frees_the_worker(site, monkeypatch):
+    monkeypatch.setattr("foveola.ingest.service.Service.Read", lambda *_: released.wait())
+    released, hanging = Event(), Inline(site.stored, deadline_s=0.5, attempts=2)
+    hanging.add(visit())
+    try:
+        (scan,) = hanging.settle()
+    finally:
+        released.set()
+    assert scan["status"] == "failed"
+    assert scan["reason"] == "the ingest service failed on it: it passed its deadline"
 
 
 def test_after_a_change_of_model_earlier_visits_are_measured_again(site):

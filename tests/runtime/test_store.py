@@ -1,10 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 from foveola.domain.errors import FoveolaError
-from foveola.runtime.errors import MissingError
+from foveola.runtime.errors import MissingError, UnavailableError
 from foveola.runtime.payloads import load, save
-from foveola.runtime.store import PART_BYTES, Folder
+from foveola.runtime.store import PART_BYTES, Bucket, Folder
 from foveola.segment.stage import Single
 
 
@@ -34,6 +36,27 @@ def test_a_file_of_several_parts_comes_back_whole(store, tmp_path):
     store.put("large", tmp_path / "large")
     store.download("large", tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == content
+    for some in (content, content[:1001], b""):
+        store.put("work", some, durable=False)
+        assert store.get("work") == some
+
+
+def test_a_prefix_of_more_keys_than_one_request_takes_is_listed_and_deleted_whole(store):
+    keys = [f"many/{number:04}" for number in range(1010)]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda key: store.put(key, b"x", durable=False), keys))
+    assert store.under("many") == keys
+    store.delete_under("many")
+    assert store.under("many") == []
+
+
+def test_a_wrong_password_is_an_outage_and_never_a_missing_object(backing, monkeypatch):
+    for name, value in (backing.s3.variables | {"AWS_SECRET_ACCESS_KEY": "mistyped"}).items():
+        monkeypatch.setenv(name, value)
+    store = Bucket("s3://foveola/probe")
+    for use in (store.get, store.exists, store.delete, store.delete_under, lambda key: store.put(key, b"x")):
+        with pytest.raises(UnavailableError):
+            use("ready")
 
 
 @pytest.mark.parametrize("key", ["../outside", "/outside", "a//b", ""])
@@ -51,6 +74,8 @@ def test_arrays_come_back_exactly_and_damage_is_noticed(tmp_path, single):
     assert again.band.costs.flags.writeable
     stored = bytearray(store.get("single"))
     stored[len(stored) // 2] ^= 1
-    store.put("single", bytes(stored))
-    with pytest.raises(MissingError):
-        load(store, "single", Single)
+    for key, stays in (("work/single", False), ("originals/single", True)):
+        store.put(key, bytes(stored))
+        with pytest.raises(MissingError):
+            load(store, key, Single)
+        assert store.exists(key) is stays

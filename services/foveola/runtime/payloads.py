@@ -13,6 +13,7 @@ from foveola.domain.quality import Traits
 from foveola.domain.series import Series
 from foveola.domain.surfaces import Surfaces
 from foveola.runtime.errors import MissingError
+from foveola.runtime.layout import WORK
 from foveola.runtime.store import Store
 
 Payload = TypeVar("Payload")
@@ -52,9 +53,12 @@ def save(store: Store, key: str, payload: object) -> None:
 
 
 def load(store: Store, key: str, kind: type[Payload]) -> Payload:
+    """Raises `MissingError`. Work that cannot be read is deleted first, so that it is made again."""
     try:
         return msgspec.msgpack.decode(zstandard.decompress(store.get(key)), type=kind, dec_hook=_rebuild)
     except (msgspec.MsgspecError, zstandard.ZstdError):
+        if key.startswith(f"{WORK}/"):  # a caller's wrong key must not cost an original
+            store.delete(key)
         raise MissingError(key) from None
 
 

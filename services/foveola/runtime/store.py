@@ -24,7 +24,7 @@ class Store(ABC):
 
     @abstractmethod
     def put(self, key: str, content: bytes | Path, *, durable: bool = True) -> None:
-        """Whole or not at all. What can be computed again need not be `durable` against a power cut."""
+        """Whole or not at all. What has a checksum and can be computed again need not be `durable`."""
 
     @abstractmethod
     def get(self, key: str) -> bytes: ...
@@ -44,9 +44,8 @@ class Store(ABC):
     def delete(self, key: str) -> None:
         """Nothing happens if it is gone already."""
 
-    def delete_under(self, prefix: str) -> None:
-        for key in self.under(prefix):
-            self.delete(key)
+    @abstractmethod
+    def delete_under(self, prefix: str) -> None: ...
 
 
 def open_store(place: str | Path) -> Store:
@@ -80,9 +79,10 @@ class Folder(Store):
             with NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
                 partial = Path(file.name)
             try:
-                shutil.copyfile(content, partial) if isinstance(content, Path) else partial.write_bytes(
-                    content
-                )
+                if isinstance(content, Path):
+                    shutil.copyfile(content, partial)
+                else:
+                    partial.write_bytes(content)
                 if durable:
                     _sync(partial)
                 partial.replace(path)
@@ -139,24 +139,18 @@ class Bucket(Store):
     """The endpoint and the credentials come from the usual AWS_ variables."""
 
     def __init__(self, url: str) -> None:
-        allow_http = os.environ.get("AWS_ALLOW_HTTP", "").lower() == "true"
-        try:
-            self._s3 = S3Store.from_url(
-                url,
-                client_options={"timeout": "1h", "read_timeout": "120s", "allow_http": allow_http},
-                # Jobs are tried again anyway, and an upload should fail fast.
-                retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=5)},
-            )
-        except (obstore.exceptions.BaseError, ValueError):
-            raise FoveolaError("FOVEOLA_STORE must be a folder, or s3://bucket") from None
+        # Signing what is sent has both ends hash it, so that the server notices damage on the way.
+        self._s3, self._unsigned = _connect(url, unsigned=False), _connect(url, unsigned=True)
 
     def put(self, key: str, content: bytes | Path, *, durable: bool = True) -> None:
         with _reaching(key, missing=False):
-            self._s3.put(key, content, chunk_size=PART_BYTES, max_concurrency=2)
+            (self._s3 if durable else self._unsigned).put(
+                key, content, chunk_size=PART_BYTES, max_concurrency=2
+            )
 
     def get(self, key: str) -> bytes:
         with _reaching(key):
-            return self._s3.get(key).bytes().to_bytes()
+            return b"".join(self._s3.get(key).stream(min_chunk_size=0))  # one copy, where `bytes` makes two
 
     def download(self, key: str, path: Path) -> None:
         with on_disk(), _reaching(key), path.open("wb") as file:
@@ -174,6 +168,24 @@ class Bucket(Store):
     def delete(self, key: str) -> None:
         with suppress(MissingError), _reaching(key):
             self._s3.delete(key)
+
+    def delete_under(self, prefix: str) -> None:
+        with _reaching(prefix, missing=False):
+            self._s3.delete(self.under(prefix))  # a thousand a request
+
+
+def _connect(url: str, *, unsigned: bool) -> S3Store:
+    allow_http = os.environ.get("AWS_ALLOW_HTTP", "").lower() == "true"
+    try:
+        return S3Store.from_url(
+            url,
+            unsigned_payload=unsigned,
+            client_options={"timeout": "1h", "read_timeout": "120s", "allow_http": allow_http},
+            # Jobs are tried again anyway, and an upload should fail fast.
+            retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=5)},
+        )
+    except (obstore.exceptions.BaseError, ValueError):
+        raise FoveolaError("FOVEOLA_STORE must be a folder, or s3://bucket") from None
 
 
 @contextmanager

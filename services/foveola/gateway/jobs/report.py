@@ -50,8 +50,7 @@ def _run(hub: Hub, job: JobRow) -> None:
         try:
             _report(hub, job, version, ready, known, INCOMPLETE * bool(incomplete(routes)))
             return
-        except MissingError as error:
-            hub.store.delete(str(error))  # it may be there, and damaged
+        except MissingError:
             if not (awaited := [scan for scan in ready if not _has_work(hub, scan)]):
                 raise
     with finishing(hub, job) as tx:  # the last of them to finish asks for the report again

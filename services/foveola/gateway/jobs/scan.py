@@ -1,7 +1,8 @@
 """The work that is done once for each scan: from its original files to its own boundaries and verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from google.protobuf.json_format import ParseDict
 from sqlalchemy import select
@@ -21,7 +22,10 @@ from foveola.gateway.jobs.queue import REPORT, SCAN, SupersededError, enqueue, f
 from foveola.gateway.metrics import SCANS
 from foveola.gateway.pacs import outbox
 from foveola.runtime.convert import from_message
+from foveola.runtime.errors import MissingError
 from foveola.runtime.layout import WORK, Work
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,14 @@ def pixels_key(hub: Hub, scan: ScanRow) -> str:
             garbage.expire(tx, work.prefix, garbage.ABANDONED_S)
         read_original(hub, scan, work)
     return work.scan
+
+
+def with_pixels(hub: Hub, scan: ScanRow, use: Callable[[str], Result]) -> Result:
+    """`use` gets their key. If it finds them damaged, or of another version, they are read again."""
+    try:
+        return use(pixels_key(hub, scan))
+    except MissingError:
+        return use(pixels_key(hub, scan))
 
 
 def _run(hub: Hub, job: JobRow) -> None:

@@ -64,8 +64,7 @@ def build(hub: Hub, scan: ScanRow, delivery: DeliveryRow, kinds: Sequence[Kind])
     try:
         request.series_keys.extend(join_eyes(hub, ready))
         answer = hub.stages.report.BuildObjects(request)
-    except MissingError as error:
-        hub.store.delete(str(error))  # it may be there, and damaged
+    except MissingError:
         raise StaleError from None
     if answer.stale:
         raise StaleError

@@ -13,7 +13,7 @@ from foveola.domain.quality import Verdict
 from foveola.gateway import repairs
 from foveola.gateway.catalogue.patients import MAX_TEXT, current_report_of, find_or_add
 from foveola.gateway.catalogue.tables import PatientRow, ReportRow, ScanRow, Status
-from foveola.gateway.jobs.scan import pixels_key
+from foveola.gateway.jobs.scan import with_pixels
 from foveola.gateway.rest.common import Admin, Call, Page, Paged, Reader, find
 from foveola.gateway.rest.files import attachment
 from foveola.gateway.rest.views import Scan, show_scans
@@ -64,8 +64,12 @@ def read_overlay(call: Reader, scan_id: str) -> Response:
     scan, report = reported(call, scan_id)
     files = ReportFiles(report.prefix)
     call.saw(scan.id, scan.owner_id)
-    request = DrawOverlayRequest(scan_key=pixels_key(call.hub, scan), surfaces_key=files.surfaces(scan.id))
-    return attachment(call.hub.stages.report.DrawOverlay(request).jpeg, f"overlay-{scan.id}.jpg")
+
+    def draw(key: str) -> bytes:
+        request = DrawOverlayRequest(scan_key=key, surfaces_key=files.surfaces(scan.id))
+        return call.hub.stages.report.DrawOverlay(request).jpeg
+
+    return attachment(with_pixels(call.hub, scan, draw), f"overlay-{scan.id}.jpg")
 
 
 @router.get("/{scan_id}/surfaces.npz", response_class=Response)

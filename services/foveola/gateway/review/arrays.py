@@ -19,7 +19,7 @@ from foveola.gateway import garbage
 from foveola.gateway.catalogue.tables import ReportRow, ScanRow, new_id
 from foveola.gateway.hub import Hub
 from foveola.gateway.jobs.queue import SCAN, enqueue
-from foveola.gateway.jobs.scan import current_version, pixels_key
+from foveola.gateway.jobs.scan import current_version, with_pixels
 from foveola.report.view import VisitView
 from foveola.runtime.convert import to_message
 from foveola.runtime.errors import MissingError, UnavailableError
@@ -37,12 +37,7 @@ def _room(limit: int, size: Any) -> TTLCache[Any, Any]:
 
 @cached(_room(PIXEL_BYTES, lambda kept: kept.nbytes), lambda hub, scan: scan.work, condition=Condition())
 def pixels_of(hub: Hub, scan: ScanRow) -> Bytes:
-    key = pixels_key(hub, scan)
-    try:
-        return load(hub.store, key, Scan).pixels
-    except MissingError:  # damaged, or written by another version
-        hub.store.delete(key)
-        return load(hub.store, pixels_key(hub, scan), Scan).pixels
+    return with_pixels(hub, scan, lambda key: load(hub.store, key, Scan)).pixels
 
 
 @cached(
