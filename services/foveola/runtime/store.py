@@ -150,7 +150,7 @@ class Bucket(Store):
 
     def get(self, key: str) -> bytes:
         with _reaching(key):
-            return b"".join(self._s3.get(key).stream(min_chunk_size=0))  # one copy, where `bytes` makes two
+            return self._s3.get(key).bytes().to_bytes()
 
     def download(self, key: str, path: Path) -> None:
         with on_disk(), _reaching(key), path.open("wb") as file:
