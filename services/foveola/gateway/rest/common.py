@@ -8,7 +8,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from cachetools import TTLCache, cached
 from fastapi import Depends, HTTPException, Query, Request
 from pydantic import BaseModel, Field
-from sqlalchemy import Select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from foveola.gateway.catalogue.audit import record
@@ -60,6 +60,13 @@ def find(tx: Session, table: type[Found], key: str) -> Found:
     if row := tx.get(table, key):
         return row
     raise HTTPException(404, f"there is no such {table.__name__.removesuffix('Row').lower()}")
+
+
+def filtered(table: type[Found], **wanted: object) -> Select[Found]:
+    """The rows with these values. A filter that is absent or empty lets all through."""
+    return select(table).filter_by(
+        **{name: value for name, value in wanted.items() if value not in (None, "")}
+    )
 
 
 class Page(BaseModel, Generic[Item]):

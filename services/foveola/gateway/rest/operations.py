@@ -12,7 +12,7 @@ from foveola.gateway.catalogue.audit import record
 from foveola.gateway.catalogue.tables import AuditRow, JobRow, PatientRow, State, TokenRow
 from foveola.gateway.jobs.handlers import HANDLERS
 from foveola.gateway.jobs.queue import REPORT, enqueue, is_bulk
-from foveola.gateway.rest.common import Admin, Page, Paged, find
+from foveola.gateway.rest.common import Admin, Page, Paged, filtered, find
 from foveola.gateway.rest.views import View
 
 PATIENTS_A_WRITE = 200
@@ -33,9 +33,8 @@ class Job(View):
 @router.get("/jobs")
 def list_jobs(call: Admin, paging: Paged, state: State | None = None, kind: str | None = None) -> Page[Job]:
     """Unfinished work. `state=dead` lists the dead letters."""
-    wanted = {name: value for name, value in (("state", state), ("kind", kind)) if value}
     with call.hub.catalogue.read() as tx:
-        return paging.of(tx, select(JobRow).filter_by(**wanted), JobRow.id, Job.of_all)
+        return paging.of(tx, filtered(JobRow, state=state, kind=kind), JobRow.id, Job.of_all)
 
 
 @router.post("/jobs/{job_id}/retry")
@@ -117,6 +116,5 @@ class Entry(View):
 @router.get("/audit")
 def read_audit(call: Admin, paging: Paged, patient: str | None = None) -> Page[Entry]:
     """Who read or changed what, newest first. A list or a cohort table is one entry, with no patient."""
-    query = select(AuditRow).filter_by(**({"patient": patient} if patient else {}))
     with call.hub.catalogue.read() as tx:
-        return paging.of(tx, query, AuditRow.id, Entry.of_all)
+        return paging.of(tx, filtered(AuditRow, patient=patient), AuditRow.id, Entry.of_all)

@@ -23,7 +23,7 @@ from foveola.gateway.pacs.arrivals import Stored, origin_of, take
 from foveola.gateway.pacs.delivery import resend
 from foveola.gateway.pacs.multipart import Parts, boundary_of
 from foveola.gateway.pacs.web import FILES, JSON
-from foveola.gateway.rest.common import Admin, Call, Page, Paged, Reader, Writer, find
+from foveola.gateway.rest.common import Admin, Call, Page, Paged, Reader, Writer, filtered, find
 from foveola.gateway.rest.views import View
 from foveola.ingest.identity import SCAN_YEARS
 from foveola.ingest.outcome import refusing
@@ -112,9 +112,9 @@ def list_deliveries(
     call: Reader, paging: Paged, state: Progress | None = None, scan: str | None = None
 ) -> Page[Delivery]:
     """Each issue of a scan's results to its PACS, newest first."""
-    wanted = {name: value for name, value in (("state", state), ("scan_id", scan)) if value}
+    query = filtered(DeliveryRow, state=state, scan_id=scan)
     with call.hub.catalogue.read() as tx:
-        return paging.of(tx, select(DeliveryRow).filter_by(**wanted), DeliveryRow.id, Delivery.of_all)
+        return paging.of(tx, query, DeliveryRow.id, Delivery.of_all)
 
 
 @router.post("/scans/{scan_id}/resend", status_code=202)

@@ -5,13 +5,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, BeforeValidator
-from sqlalchemy import select
 
 from foveola.domain.layers import Layer
 from foveola.domain.regions import Region
 from foveola.domain.scan import Eye
 from foveola.gateway.catalogue.tables import PatientRow, ReportRow
-from foveola.gateway.rest.common import Call, Page, Paged, Reader, find
+from foveola.gateway.rest.common import Call, Page, Paged, Reader, filtered, find
 from foveola.gateway.rest.files import attachment
 from foveola.gateway.rest.views import Report
 from foveola.gateway.review.numbers import thickness_rows
@@ -30,10 +29,7 @@ def list_reports(
     current: bool | None = None,
 ) -> Page[Report]:
     """Every version, newest first."""
-    wanted = {"owner_id": patient, "eye": eye, "current": current}
-    query = select(ReportRow).filter_by(
-        **{name: value for name, value in wanted.items() if value is not None}
-    )
+    query = filtered(ReportRow, owner_id=patient, eye=eye, current=current)
     with call.hub.catalogue.read() as tx:
         owner = find(tx, PatientRow, patient).id if patient else None
         page = paging.of(tx, query, ReportRow.id, Report.of_all)

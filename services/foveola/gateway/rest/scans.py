@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, Field, StringConstraints
-from sqlalchemy import select
 
 from foveola.contracts.v1.report_pb2 import DrawOverlayRequest
 from foveola.domain import scan as domain
@@ -14,7 +13,7 @@ from foveola.gateway import repairs
 from foveola.gateway.catalogue.patients import MAX_TEXT, current_report_of, find_or_add
 from foveola.gateway.catalogue.tables import PatientRow, ReportRow, ScanRow, Status
 from foveola.gateway.jobs.scan import with_pixels
-from foveola.gateway.rest.common import Admin, Call, Page, Paged, Reader, find
+from foveola.gateway.rest.common import Admin, Call, Page, Paged, Reader, filtered, find
 from foveola.gateway.rest.files import attachment
 from foveola.gateway.rest.views import Scan, show_scans
 from foveola.runtime.layout import ReportFiles
@@ -32,8 +31,7 @@ def list_scans(
     patient: str | None = None,
 ) -> Page[Scan]:
     """Newest first. `patient` is Foveola's own ID."""
-    wanted = {"status": status, "verdict": verdict, "owner_id": patient}
-    query = select(ScanRow).filter_by(**{name: value for name, value in wanted.items() if value})
+    query = filtered(ScanRow, status=status, verdict=verdict, owner_id=patient)
     with call.hub.catalogue.read() as tx:
         owner = find(tx, PatientRow, patient).id if patient else None
         page = paging.of(tx, query, ScanRow.id, partial(show_scans, tx))
