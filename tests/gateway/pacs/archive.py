@@ -31,7 +31,8 @@ class Archive:
         self.port, self.server = free_port(), None
         self.address = f"PACS@127.0.0.1:{self.port}"
         self.scans, self.stored, self.given, self.statuses, self.hidden = [], [], [], {}, set()
-        self.query_status = self.destination = None
+        self.query_status = self.destination = self.limit = None
+        self.limit_status, self.broken_studies = 0xFE00, set()
         self.before_giving = lambda: None
 
     def start(self, tls=None):
@@ -61,7 +62,13 @@ class Archive:
         if self.query_status:
             yield self.query_status, None
             return
-        for scan in self._matches(query := event.identifier):
+        if (query := event.identifier).StudyInstanceUID in self.broken_studies:
+            yield 0xC000, None
+            return
+        for count, scan in enumerate(self._matches(query)):
+            if count == self.limit:
+                yield self.limit_status, None
+                return
             match = Dataset()
             match.QueryRetrieveLevel = query.QueryRetrieveLevel
             match.update(

@@ -137,6 +137,49 @@ def test_a_back_fill_sends_only_if_asked(hospital, archive):
         assert hospital.http.post("/backfills", json=days | wrong).status_code == 422
 
 
+def test_a_back_fill_tries_again_what_fails_and_in_the_end_goes_on(hospital, archive):
+    archive.scans = first, second, never = [visit(f"MRN-{number}") for number in range(3)]
+    archive.broken_studies = {first.StudyInstanceUID, never.StudyInstanceUID}
+    hospital.post("/backfills", first_day="2000-03-01", last_day="2000-03-01")
+    assert (hospital.step().kind, uids(archive.given)) == ("backfill", uids([second]))
+    archive.broken_studies.remove(first.StudyInstanceUID)
+    assert {scan["sop_instance_uid"] for scan in hospital.settle()} == uids([first, second])
+    (done,) = hospital.every("/backfills")
+    assert (done["day"], done["fetched"], done["missed"]) == ("2000-03-02", 2, 1)
+
+
+def test_a_back_fill_does_not_wait_for_a_file_that_cannot_be_read(hospital, archive):
+    archive.scans = [unreadable := visit()]
+    del unreadable.PixelData
+    hospital.post("/backfills", first_day="2000-03-01", last_day="2000-03-01")
+    hospital.step()
+    assert [(one["day"], one["missed"]) for one in hospital.every("/backfills")] == [("2000-03-02", 1)]
+
+
+def test_polling_comes_back_for_a_study_that_failed_while_others_came(open_hospital, archive):
+    hospital = open_hospital("poll_s = 600\npoll_days = 0\nearlier_visits = false\nsend = []")
+    day = f"{date.today() - timedelta(3):%Y%m%d}"
+    archive.scans = failing, other = [visit(name, StudyDate=day) for name in "AB"]
+    archive.broken_studies = {failing.StudyInstanceUID}
+    keep_polling(hospital.hub)
+    with hospital.catalogue.write() as tx:
+        tx.execute(update(SurveyRow).values(day=date.today() - timedelta(4)))
+    hospital.run_due()
+    assert uids(archive.given) == uids([other])
+    archive.broken_studies = set()
+    try_all(hospital)
+    assert uids(archive.given) == uids([failing, other])
+
+
+@pytest.mark.parametrize("status", [0xFE00, 0xA700])
+def test_an_answer_that_the_pacs_cuts_short_is_used_and_said_to_be_lacking(hospital, archive, status):
+    archive.scans, archive.limit, archive.limit_status = [visit(year=0), visit(year=1)], 1, status
+    push(hospital.port, visit(year=2))
+    try_all(hospital)
+    assert all(said in words(archive.stored) for said in ("Latest of 2 visits", INCOMPLETE))
+    assert "cut its answer short" in hospital.every("/retrievals")[0]["error"]
+
+
 def test_qido_is_paged_even_if_the_server_cuts_pages_short(monkeypatch):
     monkeypatch.setenv("ARCHIVE_TOKEN", "sesame")
     everything = [item(StudyInstanceUID=f"1.2.{number}").to_json_dict() for number in range(8)]

@@ -46,6 +46,12 @@ def test_oct_is_taken_in_every_syntax_that_is_decoded_and_never_made_lossy(hospi
         ]
 
 
+def test_a_caller_may_propose_as_many_contexts_as_dicom_allows(hospital):
+    contexts = [build_context(f"1.2.276.0.75.9.{number}") for number in range(127)]
+    with calling(hospital.port, [*contexts, build_context(OCT, uid.ExplicitVRLittleEndian)]) as link:
+        assert (len(link.accepted_contexts), link.send_c_store(visit()).Status) == (128, 0)
+
+
 def test_photos_and_private_objects_do_not_fail_the_association(hospital):
     packed, cut = visit(), visit("cut")
     packed.compress(uid.RLELossless, generate_instance_uid=False)

@@ -80,6 +80,14 @@ def test_a_fourth_visit_yields_a_four_visit_report_over_dicomweb(clinic):
     four_visits(clinic, "WEB")
 
 
+def test_earlier_visits_are_found_under_an_id_that_the_pacs_misreads(clinic):
+    for ae_title, patient_id in (("SCANNER", "ΩΔ 17"), ("WEB", "12/34 5+6")):
+        earlier, sent = (visit(patient_id, year) for year in range(2))
+        clinic.pacs.add(earlier)
+        assert clinic.send(sent, ae_title=ae_title).wait() == 0
+        assert earlier.SOPInstanceUID in {scan["sop_instance_uid"] for scan in clinic.api.settle()}, ae_title
+
+
 def test_a_study_routed_back_starts_no_loop_and_only_its_scan_is_committed_to(clinic):
     key = clinic.pacs.add(sent := visit("MRN-ROUTED"))
     route = clinic.pacs.http.post

@@ -18,6 +18,7 @@ from foveola.gateway.pacs.peer import (
     ANSWER_S,
     TRANSFER_S,
     Batch,
+    CutShortError,
     DeclinedError,
     DownError,
     Level,
@@ -39,6 +40,10 @@ FIND = _CLASSES.StudyRootQueryRetrieveInformationModelFind
 GET = _CLASSES.StudyRootQueryRetrieveInformationModelGet
 MOVE = _CLASSES.StudyRootQueryRetrieveInformationModelMove
 PENDING = (0xFF00, 0xFF01)
+CANCELLED, AT_LIMIT, OUT_OF_RESOURCES = 0xFE00, 0xB001, 0xA700  # how archives end an answer at their limit
+REJECTED_FOR_NOW = 2  # PS3.8 9.3.4
+# pynetdicom's wait covers a whole instance, however steadily it flows, and a C-MOVE need not report progress.
+RETRIEVAL_S = 600.0
 
 
 def associate(
@@ -65,6 +70,8 @@ def associate(
         )
     except OSError:
         raise DownError(f"the host of {address} is unknown") from None
+    if link.is_rejected and getattr(link.acceptor.primitive, "result", None) == REJECTED_FOR_NOW:
+        raise DownError(f"{address} is too busy for another association")
     if link.is_rejected:
         raise DownError(
             f"{address} rejects {settings.ae_title}: check both AE titles, and that it knows ours"
@@ -84,12 +91,17 @@ class Dimse:
         self.ways: Sequence[str] = pacs.retrieve
 
     def find(self, level: Level, **keys: str) -> list[Dataset]:
-        query, found = _query(level, keys), []
+        query, found, is_whole = _query(level, keys), list[Dataset](), True
         with self._using(FIND) as link:
             for status, match in link.send_c_find(query, FIND):
-                if _code(status, "query", 0) in PENDING and match is not None:
+                limits = (CANCELLED, AT_LIMIT, OUT_OF_RESOURCES) if found else ()
+                if _code(status, "query", 0, *limits) in PENDING and match is not None:
                     found.append(match)
                     check_count(len(found))
+                elif status.Status:  # a limit, or a match that cannot be decoded
+                    is_whole = False
+        if not is_whole:
+            raise CutShortError(found)
         return found
 
     def fetch(self, batch: Batch, way: str, take: Callable[[Path], int]) -> None:
@@ -102,7 +114,7 @@ class Dimse:
             finally:
                 event.dataset_path.unlink(missing_ok=True)
 
-        with self._using(GET if way == "get" else MOVE, TRANSFER_S) as link:
+        with self._using(GET if way == "get" else MOVE, RETRIEVAL_S) as link:
             link.bind(evt.EVT_C_STORE, stored)
             for query in [_query("SERIES", series)] if batch.whole else each:
                 ours = self._settings.ae_title

@@ -1,7 +1,7 @@
 """Find a PACS's OCT, and fetch what is not here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from time import time
@@ -19,7 +19,7 @@ from foveola.gateway.catalogue.tables import PieceRow, ScanRow
 from foveola.gateway.hub import Hub
 from foveola.gateway.intake import identity_of
 from foveola.gateway.pacs.arrivals import Stored, origin_of, take, wanted_as
-from foveola.gateway.pacs.peer import Batch, DeclinedError, DownError, Peer
+from foveola.gateway.pacs.peer import Batch, CutShortError, DeclinedError, DownError, Level, Peer
 from foveola.gateway.pacs.sources import Source
 from foveola.ingest.outcome import refusing
 from foveola.report.dicom.source import text
@@ -46,15 +46,22 @@ class Fetcher:
     purpose: Purpose
     for_scan: str | None = None
     fetched: int = 0
-    missed: int = 0
+    missed: int = 0  # instances, and one for each answer that is lacking or cut short
+    unreadable: int = 0  # of those: the instances that came, and cannot be read
     fault: str = "the PACS did not send all that it lists, or sent it in a form that cannot be read"
+    _statuses: dict[str, Stored] = field(default_factory=dict)  # of what has come, by UID
+
+    @property
+    def may_get_more(self) -> bool:
+        """By trying again."""
+        return self.missed > self.unreadable
 
     def studies(self, **keys: str) -> list[Dataset]:
         """Those that may hold OCT."""
         asked = dict.fromkeys(("StudyInstanceUID", "StudyDate", "ModalitiesInStudy"), "") | keys
         return [
             study
-            for study in self.peer.find("STUDY", **asked)
+            for study in self._find("STUDY", **asked)
             if text(study, "StudyInstanceUID")
             and OCT in (text(study, "ModalitiesInStudy") or OCT).split("\\")
         ]
@@ -70,14 +77,24 @@ class Fetcher:
                     )
                     lacking = tuple(uid for uid in lacking if not self._has_arrived(uid))
             self.fetched, self.missed = self.fetched + len(asked) - len(lacking), self.missed + len(lacking)
+            self.unreadable += sum(self._statuses.get(uid) is Stored.CANNOT_UNDERSTAND for uid in lacking)
+
+    def _find(self, level: Level, **keys: str) -> list[Dataset]:
+        """As much as the PACS gives. Only a failure to list any study ends the work."""
+        try:
+            return self.peer.find(level, **keys)
+        except UnavailableError as error:
+            matches = error.matches if isinstance(error, CutShortError) else []
+            if isinstance(error, DownError) or (level == "STUDY" and not matches):
+                raise
+            self.missed, self.fault = self.missed + 1, str(error)
+            return matches
 
     def _series(self, study_uid: str) -> Iterator[Batch]:
-        for series in self.peer.find(
-            "SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID="", Modality=OCT
-        ):
+        for series in self._find("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID="", Modality=OCT):
             if (series_uid := text(series, "SeriesInstanceUID")) and text(series, "Modality") in ("", OCT):
                 keys = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid}
-                found = self.peer.find("IMAGE", **keys, SOPInstanceUID="", SOPClassUID="")
+                found = self._find("IMAGE", **keys, SOPInstanceUID="", SOPClassUID="")
                 ours = (
                     one for one in found if text(one, "SOPClassUID") in ("", OphthalmicTomographyImageStorage)
                 )
@@ -124,6 +141,8 @@ class Fetcher:
             self.fault = str(error)
             if way == "move" and isinstance(error, DeclinedError):
                 self._expect(batch, None)  # a copy that comes now was forwarded, and is owed results
+        if Stored.OUT_OF_RESOURCES in map(self._statuses.get, batch.uids):
+            raise UnavailableError("what the PACS sends cannot be stored at present")
 
     def _expect(self, batch: Batch, move: Move | None) -> None:
         with self.hub.catalogue.write() as tx:
@@ -136,5 +155,6 @@ class Fetcher:
                 uid = text(read_file_meta_info(path), "MediaStorageSOPInstanceUID")
         except RefusedError:
             return Stored.CANNOT_UNDERSTAND
-        wanted = wanted_as(self.hub, uid) if uid in batch.uids else None
-        return take(self.hub, path, origin_of(self.source), wanted)[0] if wanted else Stored.SUCCESS
+        if uid in batch.uids and (wanted := wanted_as(self.hub, uid)):
+            self._statuses[uid] = take(self.hub, path, origin_of(self.source), wanted)[0]
+        return self._statuses.get(uid, Stored.SUCCESS)

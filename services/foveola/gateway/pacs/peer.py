@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from pydicom import Dataset
+from pynetdicom.status import code_to_category
 
 from foveola.domain.errors import FoveolaError, RefusedError
 from foveola.report.dicom.issue import Reference
@@ -15,6 +16,7 @@ from foveola.runtime.settings import Settings
 
 CONNECT_S, ANSWER_S, TRANSFER_S = 5.0, 30.0, 120.0
 MAX_MATCHES = 20_000  # of one query
+PROCESSING_FAILURE, DUPLICATE, RESOURCE_LIMITATION = 0x0110, 0x0111, 0x0213  # PS3.7 C.5
 
 Level = Literal["STUDY", "SERIES", "IMAGE"]
 
@@ -25,6 +27,14 @@ class DownError(UnavailableError):
 
 class DeclinedError(UnavailableError):
     """The PACS has said no, so nothing more will come of the request."""
+
+
+class CutShortError(UnavailableError):
+    """The PACS has more matches than it gave."""
+
+    def __init__(self, matches: list[Dataset]) -> None:
+        super().__init__(f"the PACS cut its answer short after {len(matches)} matches; raise its limit")
+        self.matches = matches
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,7 @@ class Peer(Protocol):
     ways: Sequence[str]  # of fetching, in the order in which they are tried
 
     def find(self, level: Level, **keys: str) -> list[Dataset]:
-        """An empty key asks for its value."""
+        """An empty key asks for its value. May raise `CutShortError`."""
 
     def fetch(self, batch: Batch, way: str, take: Callable[[Path], int]) -> None:
         """`take` gets each file that does not come through the DICOM port, and gives a C-STORE status."""
@@ -61,10 +71,15 @@ class Peer(Protocol):
 
 
 def check_stored(status: int) -> None:
+    if code_to_category(status) not in ("Success", "Warning"):
+        check_failure(status)
+
+
+def check_failure(status: int) -> None:
     """By the statuses of PS3.4 B.2.3 and PS3.7 C, which STOW-RS shares. A duplicate is there already."""
-    if status in (0x0000, 0x0001, 0x0111) or status >> 12 == 0xB:
+    if status == DUPLICATE:
         return
-    if status == 0x0110 or status >> 8 == 0xA7:
+    if status in (PROCESSING_FAILURE, RESOURCE_LIMITATION) or status >> 8 == 0xA7:
         raise UnavailableError(f"the PACS cannot store it at present (status {status:04X})")
     raise RefusedError(f"the PACS refused it (status {status:04X})")
 

@@ -1,5 +1,6 @@
 """The job that fetches a patient's earlier visits."""
 
+import re
 from dataclasses import replace
 from time import time
 
@@ -66,8 +67,14 @@ def _is_earlier_visit(study: Dataset, scan: ScanRow, filed: tuple[str, str]) -> 
     """The ID is compared here too, because a PACS may ignore case and reads * and ? as wildcards."""
     patient = read_patient(study)
     is_later = scan.acquired and text(study, "StudyDate") > f"{scan.acquired:%Y%m%d}"
-    is_theirs = is_same(replace(patient, issuer=patient.issuer or filed[1]), filed, scan)
+    listed = replace(patient, id=_in_ascii(patient.id), issuer=_in_ascii(patient.issuer or filed[1]))
+    is_theirs = is_same(listed, (_in_ascii(filed[0]), _in_ascii(filed[1])), scan)
     return is_theirs and not is_later and text(study, "StudyInstanceUID") != scan.study_uid
+
+
+def _in_ascii(name: str) -> str:
+    """A PACS may answer in a character set that loses the rest. Each file is compared in full."""
+    return re.sub(r"[^!-~]|\?", "", name)
 
 
 def _note(hub: Hub, tx: Session, scan_id: str, fault: Exception | None) -> None:

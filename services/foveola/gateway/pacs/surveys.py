@@ -13,8 +13,10 @@ from foveola.gateway.pacs.connection import connect
 from foveola.gateway.pacs.fetching import OCT, Fetcher
 from foveola.gateway.pacs.sources import MAX_POLL_DAYS, Pacs
 from foveola.runtime import logs
+from foveola.runtime.errors import UnavailableError
 
 DAY = timedelta(days=1)
+RETRIES = 10  # of a day that a back-fill gets only in part: about eight minutes
 
 
 def keep_polling(hub: Hub) -> None:
@@ -42,9 +44,9 @@ def _poll(hub: Hub, job: JobRow) -> None:
         survey = tx.get_one(SurveyRow, job.subject)
     # From the last poll that succeeded, so that an outage leaves no gap. A scanner's clock may be ahead.
     fetcher = _fetch_days(hub, pacs, survey, min(survey.day, today) - pacs.poll_days * DAY, today + DAY)
-    # Getting none of what is listed is an outage too. One bad file must not hold it for ever.
-    is_stuck = fetcher.missed and not fetcher.fetched
-    day = max(survey.day, today - (MAX_POLL_DAYS - pacs.poll_days) * DAY) if is_stuck else today
+    # Not getting what is listed is an outage too. One bad file must not hold it for ever.
+    earliest = today - (MAX_POLL_DAYS - pacs.poll_days) * DAY
+    day = max(survey.day, earliest) if fetcher.may_get_more else today
     with finishing(hub, job) as tx:
         tx.get_one(SurveyRow, survey.id).day = day
         enqueue(hub, tx, POLL, survey.id, in_s=pacs.poll_s)
@@ -59,13 +61,13 @@ def _backfill(hub: Hub, job: JobRow) -> None:
     if not (pacs := hub.sources.pacs_of(survey.source)):
         raise RefusedError(f"the source {survey.source} no longer has a PACS")
     fetcher = _fetch_days(hub, pacs, survey, survey.day, survey.day)
+    with hub.catalogue.write() as tx:
+        tx.get_one(SurveyRow, survey.id).fetched += fetcher.fetched
+    if fetcher.may_get_more and (fetcher.fetched or job.delays < RETRIES):
+        raise UnavailableError(fetcher.fault)
     with finishing(hub, job) as tx:
         row = tx.get_one(SurveyRow, survey.id)
-        row.day, row.fetched, row.missed = (
-            row.day + DAY,
-            row.fetched + fetcher.fetched,
-            row.missed + fetcher.missed,
-        )
+        row.day, row.missed = row.day + DAY, row.missed + fetcher.missed
         if row.last_day and row.day <= row.last_day:
             enqueue(hub, tx, BACKFILL, row.id, bulk=True)
 

@@ -1,11 +1,12 @@
 """A PACS that is called by QIDO-RS, WADO-RS and STOW-RS."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 from pydicom import Dataset
@@ -18,10 +19,11 @@ from foveola.gateway.pacs.peer import (
     CONNECT_S,
     TRANSFER_S,
     Batch,
+    CutShortError,
     DownError,
     Level,
     check_count,
-    check_stored,
+    check_failure,
     tls_context,
 )
 from foveola.gateway.pacs.sources import Pacs
@@ -35,6 +37,7 @@ from foveola.runtime.store import on_disk
 PAGE = 200
 JSON, FILES = "application/dicom+json", 'multipart/related; type="application/dicom"'
 REFUSALS = (400, 409, 413, 415, 422)  # of one object. Any other failure may pass, or be put right
+CANNOT_UNDERSTAND = 0xC000
 _UNIQUE = {"STUDY": "StudyInstanceUID", "SERIES": "SeriesInstanceUID", "IMAGE": "SOPInstanceUID"}
 
 
@@ -58,6 +61,12 @@ class Web:
         )
 
     def find(self, level: Level, **keys: str) -> list[Dataset]:
+        """Orthanc 1.10 does not decode a query, so there only wildcards find an ID such as 12/34."""
+        masked = {key: re.sub(r"[^\w.~-]", "?", value) for key, value in keys.items()}
+        found = self._search(level, **keys)
+        return found if found or masked == keys else self._search(level, **masked)
+
+    def _search(self, level: Level, **keys: str) -> list[Dataset]:
         """A server may cut a page short, so only one with nothing new is the last."""
         path = "studies"
         if level != "STUDY":
@@ -68,10 +77,12 @@ class Web:
         query |= {"includefield": ",".join(f"{Tag(key):08X}" for key in keys), "limit": PAGE}
         found, offset = dict[str, Dataset](), 0
         while True:
-            page = self._page(path, query | {"offset": offset}, [f"{Tag(key):08X}" for key in keys])
+            page, has_more = self._page(path, query | {"offset": offset}, [f"{Tag(key):08X}" for key in keys])
             before, offset = len(found), offset + len(page)
             found |= {str(match.get(_UNIQUE[level])): match for match in page}
             check_count(len(found))
+            if len(found) == before and page and has_more:  # it ignores the offset
+                raise CutShortError(list(found.values()))
             if len(found) == before:
                 return list(found.values())
 
@@ -104,16 +115,14 @@ class Web:
                 content=head.encode() + path.read_bytes() + tail.encode(),
                 headers={"content-type": f"{FILES}; boundary={boundary}", "accept": JSON},
             )
-        failures = []
-        with suppress(RefusedError), refusing(""):
-            failed = Dataset.from_json(answer.json()).get("FailedSOPSequence", ())
-            failures = [int(one.FailureReason) for one in failed]
-        if failures:
-            check_stored(failures[0])
+        if failures := _failures(answer):
+            check_failure(failures[0])
         elif answer.status_code in REFUSALS:
             raise RefusedError(f"the PACS refused it (HTTP {answer.status_code})")
         else:
             _check(answer, "result")
+            if answer.headers.get("content-type", "").startswith("text/html"):  # as a proxy's sign-in page is
+                raise DownError("the PACS answered with a web page, and not with DICOMweb")
 
     def commit(self, transaction: str, objects: Sequence[Reference]) -> None:
         """Storage commitment is asked for over DIMSE only."""
@@ -125,14 +134,25 @@ class Web:
     def close(self) -> None:
         self._http.close()
 
-    def _page(self, path: str, query: dict[str, Any], tags: list[str]) -> list[Dataset]:
-        """Only the `tags` are parsed, so that a faulty name cannot hide a study."""
+    def _page(self, path: str, query: dict[str, Any], tags: list[str]) -> tuple[list[Dataset], bool]:
+        """And whether more may follow. Only `tags` are parsed, so that a faulty name cannot hide a study."""
+        url = f"{path}?{urlencode(query, safe='?', quote_via=quote)}"  # in PS3.18 8.3 a space is %20, not +
         with _reaching():
-            answer = self._http.get(path, params=query, headers={"accept": JSON}, timeout=ANSWER_S)
+            answer = self._http.get(url, headers={"accept": JSON}, timeout=ANSWER_S)
             _check(answer, "query")
             with refusing(""):
                 matches = answer.json() if answer.content else []
-                return [Dataset.from_json({tag: one[tag] for tag in tags if tag in one}) for one in matches]
+                page = [Dataset.from_json({tag: one[tag] for tag in tags if tag in one}) for one in matches]
+        return page, len(page) == PAGE or "additional results" in answer.headers.get("warning", "")
+
+
+def _failures(answer: httpx.Response) -> list[int]:
+    """The reasons in a STOW-RS answer, PS3.18 I.1."""
+    with suppress(RefusedError), refusing(""):
+        said = Dataset.from_json(answer.json())
+        failed = *said.get("FailedSOPSequence", ()), *said.get("OtherFailuresSequence", ())
+        return [int(one.get("FailureReason") or CANNOT_UNDERSTAND) for one in failed]
+    return []
 
 
 def _segment(uid: str) -> str:
