@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from io import BytesIO
 from pathlib import Path
 
 from pydicom import Dataset
@@ -13,8 +12,6 @@ from foveola.domain.arrays import Bytes
 from foveola.domain.code import code_hash
 from foveola.domain.series import Series
 from foveola.report import stage as report
-
-_NAMES = {kind.sop_class: kind for kind in report.Kind}
 
 
 def visit_objects(
@@ -47,8 +44,6 @@ def write_objects(folder: Path, stem: str, objects: Iterable[Dataset]) -> tuple[
     paths = []
     for dataset in objects:
         layers = (f"-{one.LUTLabel.lower()}" for one in dataset.get("RealWorldValueMappingSequence", ()))
-        paths.append(f"{DICOM}/{stem}/{_NAMES[dataset.SOPClassUID]}{next(layers, '')}.dcm")
-        buffer = BytesIO()
-        dataset.save_as(buffer, enforce_file_format=True)
-        write_whole(folder / paths[-1], buffer.getvalue())
+        paths.append(f"{DICOM}/{stem}/{report.Kind.of(dataset)}{next(layers, '')}.dcm")
+        write_whole(folder / paths[-1], report.encode(dataset))
     return tuple(paths)

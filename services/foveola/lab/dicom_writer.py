@@ -1,17 +1,19 @@
 """Write a `Scan` as a DICOM Ophthalmic Tomography file (PS3.3 A.52), for the demo and for tests."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from pydicom import Dataset, FileMetaDataset
+from pydicom import Dataset
 from pydicom.tag import Tag
-from pydicom.uid import UID, ExplicitVRLittleEndian, OphthalmicTomographyImageStorage, generate_uid
+from pydicom.uid import UID, OphthalmicTomographyImageStorage, generate_uid
 
-from foveola.domain.scan import Eye, Scan, ScanInfo
+from foveola.domain.scan import Scan, ScanInfo
+from foveola.report.dicom.fields import SIDES, add_file_meta, coded, decimals, item
 
 FRAME_MS = 250.0  # about what a Spectralis takes for an averaged B-scan
+RETINA = ("5665001", "SCT", "Retina")
+OCT_SCANNER = ("392012008", "SCT", "Optical Coherence Tomography Scanner")
 
 # Type 2 attributes: they must be there, and a `Scan` has no value for them.
 _EMPTY = (
@@ -72,22 +74,17 @@ def write_dicom(scan: Scan, path: Path) -> None:
 def to_dataset(scan: Scan) -> Dataset:
     """Uncompressed and 8-bit, with plane positions. A scan without a UID gets one from its content."""
     instance = scan.info.uid or _content_uid(scan)
-    dataset = _item(**_FIXED, **dict.fromkeys(_EMPTY), SOPInstanceUID=instance)
+    dataset = item(**_FIXED, **dict.fromkeys(_EMPTY), SOPInstanceUID=instance)
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
         setattr(dataset, keyword, generate_uid(entropy_srcs=[instance, keyword]))
-    dataset.AcquisitionDeviceTypeCodeSequence = _code("392012008", "Optical Coherence Tomography Scanner")
-    dataset.AnatomicRegionSequence = _code("5665001", "Retina")
+    dataset.AcquisitionDeviceTypeCodeSequence = coded(OCT_SCANNER)
+    dataset.AnatomicRegionSequence = coded(RETINA)
     _add_info(dataset, scan.info)
     _add_frames(dataset, scan)
     dataset.NumberOfFrames, dataset.Rows, dataset.Columns = scan.pixels.shape
     dataset.AcquisitionDuration = len(scan.pixels) * FRAME_MS / 1000
     dataset.add_new("PixelData", "OB", scan.pixels.tobytes())
-
-    dataset.preamble = bytes(128)
-    dataset.file_meta = FileMetaDataset()
-    dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
-    dataset.file_meta.MediaStorageSOPInstanceUID = dataset.SOPInstanceUID
-    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    add_file_meta(dataset)
     return dataset
 
 
@@ -104,7 +101,7 @@ def _add_info(dataset: Dataset, info: ScanInfo) -> None:
     dataset.PatientID, dataset.IssuerOfPatientID = patient.id, patient.issuer
     dataset.PatientName = patient.name.replace(", ", "^", 1)
     dataset.PatientBirthDate = f"{patient.birth_date:%Y%m%d}" if patient.birth_date else ""
-    dataset.ImageLaterality = "R" if info.eye is Eye.OD else "L"
+    dataset.ImageLaterality = SIDES[info.eye]
     stamp = f"{info.acquired:%Y%m%d%H%M%S}" if info.acquired else ""
     dataset.AcquisitionDateTime = stamp
     dataset.StudyDate = dataset.ContentDate = stamp[:8]
@@ -116,34 +113,32 @@ def _add_info(dataset: Dataset, info: ScanInfo) -> None:
 def _add_frames(dataset: Dataset, scan: Scan) -> None:
     """The fundus view's x and y are the patient's x and z; depth is the patient's y."""
     geometry = scan.geometry
-    measures = _item(
-        PixelSpacing=_decimals([geometry.axial_um / 1000, geometry.lateral_um / 1000]),
-        SliceThickness=_decimals([geometry.gaps_mm.mean() if geometry.bscans > 1 else 0]),
+    measures = item(
+        PixelSpacing=decimals([geometry.axial_um / 1000, geometry.lateral_um / 1000]),
+        SliceThickness=decimals([geometry.gaps_mm.mean() if geometry.bscans > 1 else 0]),
     )
-    cosines = _decimals([geometry.direction[0], 0, geometry.direction[1], 0, 1, 0])
-    anatomy = _item(
-        FrameLaterality=dataset.ImageLaterality, AnatomicRegionSequence=_code("5665001", "Retina")
-    )
+    cosines = decimals([geometry.direction[0], 0, geometry.direction[1], 0, 1, 0])
+    anatomy = item(FrameLaterality=dataset.ImageLaterality, AnatomicRegionSequence=coded(RETINA))
     dataset.SharedFunctionalGroupsSequence = [
-        _item(
+        item(
             PixelMeasuresSequence=[measures],
-            PlaneOrientationSequence=[_item(ImageOrientationPatient=cosines)],
+            PlaneOrientationSequence=[item(ImageOrientationPatient=cosines)],
             FrameAnatomySequence=[anatomy],
         )
     ]
     organization = generate_uid(entropy_srcs=[dataset.SOPInstanceUID, "DimensionOrganizationUID"])
-    dataset.DimensionOrganizationSequence = [_item(DimensionOrganizationUID=organization)]
+    dataset.DimensionOrganizationSequence = [item(DimensionOrganizationUID=organization)]
     dataset.DimensionIndexSequence = [
-        _item(
+        item(
             DimensionOrganizationUID=organization,
             DimensionIndexPointer=Tag("InStackPositionNumber"),
             FunctionalGroupPointer=Tag("FrameContentSequence"),
         )
     ]
     dataset.PerFrameFunctionalGroupsSequence = [
-        _item(
+        item(
             FrameContentSequence=[
-                _item(
+                item(
                     FrameAcquisitionDateTime=dataset.AcquisitionDateTime,
                     FrameReferenceDateTime=dataset.AcquisitionDateTime,
                     FrameAcquisitionDuration=FRAME_MS,
@@ -152,23 +147,7 @@ def _add_frames(dataset: Dataset, scan: Scan) -> None:
                     DimensionIndexValues=number,
                 )
             ],
-            PlanePositionSequence=[_item(ImagePositionPatient=_decimals([x, 0, y]))],
+            PlanePositionSequence=[item(ImagePositionPatient=decimals([x, 0, y]))],
         )
         for number, (x, y) in enumerate(geometry.starts_mm, start=1)
     ]
-
-
-def _item(**attributes: object) -> Dataset:
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        setattr(dataset, keyword, value)
-    return dataset
-
-
-def _code(value: str, meaning: str) -> list[Dataset]:
-    return [_item(CodeValue=value, CodingSchemeDesignator="SCT", CodeMeaning=meaning)]
-
-
-def _decimals(values: Iterable[float]) -> list[str]:
-    """A decimal string holds 16 characters."""
-    return [f"{value:.9g}" for value in values]

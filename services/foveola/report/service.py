@@ -1,12 +1,12 @@
 """The report stage as a service."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from io import BytesIO
-from threading import Lock
 
 from pydicom import Dataset, dcmread
 
@@ -25,8 +25,10 @@ from foveola.runtime.convert import from_message, to_message
 from foveola.runtime.layout import ReportFiles
 from foveola.runtime.payloads import Listed, Outline, load
 from foveola.runtime.servicer import Servicer
+from foveola.runtime.settings import Settings
+from foveola.runtime.store import Store
 
-_DRAWING = Lock()  # all PDFs cut their fonts from one file, through one position in it
+REMEMBERED_EYES = 16  # a report's deliveries follow it at once
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class _Measured:
 
 
 class Service(Servicer):
+    def __init__(self, settings: Settings, store: Store) -> None:
+        super().__init__(settings, store)
+        self._recent = deque[tuple[tuple[str, Center], list[stage.SeriesResult]]](maxlen=REMEMBERED_EYES)
+
     def Assess(self, request: pb.AssessRequest) -> pb.AssessResponse:
         outline = load(self.store, request.outline_key, Outline)
         quality = assess(outline.surfaces, outline.geometry, outline.traits, Eye(request.eye))
@@ -80,43 +86,48 @@ class Service(Servicer):
         index, issue = one.listed.scan_ids.index(request.scan_id), from_message(request.issue, stage.Issue)
         series, result = _filed_as(one.listed.series, one.result, request.filed_as)
         pixels, sources, pdf = load(self.store, request.scan_key, Scan).pixels, self._headers(request), b""
-        with _DRAWING:
-            if stage.Kind.PDF in issue.kinds and not why_no_numbers(result.visits[index].quality):
-                pdf = stage.visit_pdf(
-                    series,
-                    result,
-                    index,
-                    pixels,
-                    fellow=one.fellow,
-                    version=request.report_id,
-                    sign_off=issue.sign_off,
-                    caveat=one.caveat,
-                )
-            objects = stage.result_objects(series, result, index, sources, pdf, issue)
+        if stage.Kind.PDF in issue.kinds and not why_no_numbers(result.visits[index].quality):
+            pdf = stage.visit_pdf(
+                series,
+                result,
+                index,
+                pixels,
+                fellow=one.fellow,
+                version=request.report_id,
+                sign_off=issue.sign_off,
+                caveat=one.caveat,
+            )
+        objects = stage.result_objects(series, result, index, sources, pdf, issue)
         return pb.BuildObjectsResponse(objects=self._keep(request.prefix, objects))
 
     def BuildNotice(self, request: pb.BuildNoticeRequest) -> pb.BuildNoticeResponse:
         sources, issue = self._headers(request), from_message(request.issue, stage.Issue)
-        with _DRAWING:
-            objects = stage.refusal_objects(sources, request.reason, issue)
+        objects = stage.refusal_objects(sources, request.reason, issue)
         return pb.BuildNoticeResponse(objects=self._keep(request.prefix, objects))
 
     def _measure(self, request: pb.RenderRequest | pb.BuildObjectsRequest) -> list[_Measured]:
-        listed = [one for key in request.series_keys for one in load(self.store, key, list[Listed])]
-        results = [stage.measure(one.series, center=Center(request.center)) for one in listed]
+        listed, results = list[Listed](), list[stage.SeriesResult]()
+        for key in request.series_keys:
+            listed += (eye := load(self.store, key, list[Listed]))
+            results += self._results(key, eye, Center(request.center))
         each = zip(listed, results, stage.find_fellows(results), strict=True)
         return [_Measured(*parts, request.caveat) for parts in each]
+
+    def _results(self, key: str, eye: list[Listed], center: Center) -> list[stage.SeriesResult]:
+        """A series' key is a hash of all that it is made from."""
+        if not (results := dict(self._recent.copy()).get((key, center))):
+            results = [stage.measure(one.series, center=center) for one in eye]
+            self._recent.append(((key, center), results))
+        return results
 
     def _headers(self, request: pb.BuildObjectsRequest | pb.BuildNoticeRequest) -> list[Dataset]:
         return [dcmread(BytesIO(content)) for content in load(self.store, request.headers_key, list[bytes])]
 
     def _keep(self, prefix: str, objects: Iterable[Dataset]) -> Iterator[pb.Built]:
-        kinds = {kind.sop_class: kind for kind in stage.Kind}
         for number, dataset in enumerate(objects):
-            dataset.save_as(file := BytesIO(), enforce_file_format=True)
-            self.store.put(key := f"{prefix}/{number}", file.getvalue())
+            self.store.put(key := f"{prefix}/{number}", stage.encode(dataset))
             uids = {"uid": dataset.SOPInstanceUID, "series_uid": dataset.SeriesInstanceUID}
-            yield pb.Built(key=key, kind=kinds[dataset.SOPClassUID], **uids)
+            yield pb.Built(key=key, kind=stage.Kind.of(dataset), **uids)
 
     def _render(self, request: pb.RenderRequest, report_id: str, one: _Measured) -> pb.Rendered:
         listed, result = one.listed, one.result
@@ -137,10 +148,9 @@ class Service(Servicer):
         if rendered.digest in request.known_digests:
             return rendered
         pixels = load(self.store, request.scan_keys[listed.scan_ids[-1]], Scan).pixels
-        with _DRAWING:
-            pdf = stage.render_pdf(
-                series, result, pixels, fellow=one.fellow, version=report_id, caveat=one.caveat
-            )
+        pdf = stage.render_pdf(
+            series, result, pixels, fellow=one.fellow, version=report_id, caveat=one.caveat
+        )
         texts = zip((files.thickness, files.trends, files.summary), one.texts, strict=True)
         contents = {files.pdf: pdf} | {key: text.encode() for key, text in texts}
         for key, visit in zip(listed.scan_ids, series.visits, strict=True):

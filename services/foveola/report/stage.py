@@ -2,6 +2,7 @@
 
 from foveola.report.cohort import Cohort
 from foveola.report.dicom.document import visit_pdf
+from foveola.report.dicom.fields import encode
 from foveola.report.dicom.issue import Issue, Kind, Reference, SignOff
 from foveola.report.dicom.objects import refusal_objects, result_objects
 from foveola.report.fellow import find_fellows
@@ -22,6 +23,7 @@ __all__ = [
     "SeriesResult",
     "SignOff",
     "VisitResult",
+    "encode",
     "eye_summary",
     "find_fellows",
     "measure",

@@ -16,7 +16,7 @@ from foveola.gateway.pacs import dimse
 from foveola.gateway.repairs import unreport
 from foveola.gateway.signing import sign_off
 from foveola.report.dicom.fields import instance, item
-from foveola.report.stage import Reference
+from foveola.report.stage import Reference, measure
 from tests.gateway.api import visit
 from tests.gateway.pacs.archive import calling, modalities, push, words
 
@@ -119,6 +119,19 @@ def test_names_reach_the_pacs_as_the_scanner_wrote_them(hospital, archive):
         )
     )
     assert sorted(str(one.PatientName) for one in archive.stored) == sorted([*names] * 2)
+
+
+def test_an_eye_is_measured_once_for_its_report_its_delivery_and_its_fellows(hospital, archive, monkeypatch):
+    measured = []
+
+    def counting(series, **options):
+        measured.append(series.visits[0].scan.info.eye)
+        return measure(series, **options)
+
+    monkeypatch.setattr("foveola.report.stage.measure", counting)
+    hospital.receive(visit())
+    hospital.receive(visit(eye=Eye.OS))
+    assert (measured, len(studies(archive.stored))) == ([Eye.OD, Eye.OS], 2)
 
 
 def test_held_results_leave_only_when_signed(open_hospital, archive):

@@ -57,7 +57,8 @@ def test_each_row_of_a_height_map_lies_on_its_b_scan(tmp_path, step, frames):
         bscan, seen = part.pixel_array.reshape(-1, part.Rows, part.Columns)[frame], np.isfinite(ilm)
         assert np.abs(bscan.argmax(axis=0) - ilm)[seen].max() <= 0.501  # the bright band's upper edge
         (position,) = part.PerFrameFunctionalGroupsSequence[frame].PlanePositionSequence
-        assert corner + row * step_mm * across == pytest.approx(position.ImagePositionPatient, abs=0.01)
+        upper_edge = np.array(position.ImagePositionPatient) - [0, 0.016 / 2, 0]
+        assert corner + row * step_mm * across == pytest.approx(upper_edge, abs=1e-4)
     assert shared.RealWorldValueMappingSequence[0].RealWorldValueSlope == 0.016
     assert segmentation.FrameOfReferenceUID == parts[0].FrameOfReferenceUID
 

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from io import BytesIO
 from typing import Any
 
-from pydicom import Dataset
+from pydicom import Dataset, FileMetaDataset
+from pydicom.uid import ExplicitVRLittleEndian
 
 from foveola.domain.scan import Eye
 from foveola.report.dicom.issue import Reference
@@ -25,6 +27,20 @@ def item(**attributes: Any) -> Dataset:
     for keyword, value in attributes.items():
         setattr(dataset, keyword, value)
     return dataset
+
+
+def add_file_meta(dataset: Dataset) -> None:
+    """So that it can be saved or sent."""
+    dataset.preamble = bytes(128)
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
+    dataset.file_meta.MediaStorageSOPInstanceUID = dataset.SOPInstanceUID
+    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+
+
+def encode(dataset: Dataset) -> bytes:
+    dataset.save_as(file := BytesIO(), enforce_file_format=True)
+    return file.getvalue()
 
 
 def coded(code: Code, **more: Any) -> list[Dataset]:

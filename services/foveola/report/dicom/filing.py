@@ -8,12 +8,12 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-from pydicom import Dataset, FileMetaDataset
-from pydicom.uid import UID, ExplicitVRLittleEndian, OphthalmicTomographyImageStorage, generate_uid
+from pydicom import Dataset
+from pydicom.uid import UID, OphthalmicTomographyImageStorage, generate_uid
 
 from foveola.domain.errors import RefusedError
 from foveola.domain.scan import Eye, Patient
-from foveola.report.dicom.fields import MAX_LINE, by_study, coded, item, line, person
+from foveola.report.dicom.fields import MAX_LINE, add_file_meta, by_study, coded, item, line, person
 from foveola.report.dicom.issue import Issue, Kind, Reference, SignOff
 from foveola.report.dicom.source import text, value
 from foveola.report.pdf.text import day
@@ -132,12 +132,7 @@ class Filing:
             dataset.update(item(**self.copied(["SpecificCharacterSet"])))
         dataset.update(item(**dict.fromkeys(_REQUIRED)))
         dataset.update(self._source_study() if self.sources else self._new_study())
-
-        dataset.preamble = bytes(128)
-        dataset.file_meta = FileMetaDataset()
-        dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
-        dataset.file_meta.MediaStorageSOPInstanceUID = dataset.SOPInstanceUID
-        dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        add_file_meta(dataset)
         return dataset
 
     def _source_study(self) -> Dataset:

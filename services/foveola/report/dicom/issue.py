@@ -24,6 +24,10 @@ class Kind(StrEnum):
     def sop_class(self) -> UID:
         return _SOP_CLASSES[self]
 
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        return next(kind for kind in cls if kind.sop_class == dataset.SOPClassUID)
+
 
 _SOP_CLASSES = {
     Kind.PDF: EncapsulatedPDFStorage,
