@@ -52,7 +52,7 @@ def test_compared_visits_share_one_area_that_all_see_and_that_is_large_enough(ed
         included = area.any(axis=1)
         assert not (area & ~mask).any()
         assert (area == areas.any(axis=0))[included].all()
-        assert (grids.coverage(area)[included] >= grids.MIN_COVERAGE).all()
+        assert (grids.coverage(area).diagonal()[included] >= grids.MIN_COVERAGE).all()
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
@@ -134,3 +135,18 @@ def test_any_text_can_be_drawn_and_fits_its_room(text, repeats):
 def test_the_stage_imports_no_plotting_or_learning_library():
     code = "import sys, foveola.report.stage; print({'matplotlib', 'torch', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_reports_drawn_at_once_embed_the_same_fonts_as_one_drawn_alone():
+    eye = series(visit())
+    result = measure(eye)
+
+    def fonts(_):
+        pdf = render_pdf(eye, result, eye.visits[0].scan.pixels)
+        used = PdfReader(BytesIO(pdf)).pages[0]["/Resources"]["/Font"].values()
+        described = filter(None, (font.get_object().get("/FontDescriptor") for font in used))
+        return [one.get_object()["/FontFile2"].get_data() for one in described]
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(fonts, range(4)))
+    assert (len(together[0]), together) == (2, [fonts(0)] * 4)

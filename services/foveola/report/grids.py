@@ -127,11 +127,17 @@ def area_mm2(region: Region) -> float:
     return float(weights()[REGION_INDEX[region], :-1].sum() * CELL_MM**2)
 
 
-def coverage(seen: Mask) -> Floats:
-    """(region,): the share of each region that is seen, from a mask of shape (point,) or (region, point)."""
-    subscripts = "rp,p->r" if seen.ndim == 1 else "rp,rp->r"
+@cache
+def _sizes() -> Floats:
+    """(region,): in cells."""
+    return np.asarray(weights().sum(axis=1))
+
+
+def coverage(seen: Mask, shares: Floats | None = None) -> Floats:
+    """(..., region): how much of each region is seen, in (..., point). `shares` are a part of `weights`."""
+    cells = seen.astype(float) @ (weights() if shares is None else shares).T
     # Rounded, so that the error of a long sum cannot turn full coverage into 0.99.
-    return np.asarray(np.round(np.einsum(subscripts, weights(), seen) / weights().sum(axis=1), 6))
+    return np.asarray(np.round(cells / _sizes(), 6))
 
 
 def whole_percent(share: float) -> int:
@@ -158,11 +164,10 @@ class Means:
         Only points that are the scan's `own` count as covered: the rest were filled in from other visits.
         """
         seen = seen_points(maps_um)
-        area = seen if area is None else area & seen
-        covered = coverage(area if own is None else area & own)
-        shares = weights() * area
-        sums = np.einsum("lp,rp->lr", np.where(seen, maps_um, np.float64(0)), shares)
-        return cls(sums / np.where(covered >= MIN_COVERAGE, shares.sum(axis=1), np.nan), covered)
+        shares = weights() if area is None else weights() * area
+        covered = coverage(seen if own is None else seen & own, shares)
+        sums = np.where(seen, maps_um, np.float64(0)) @ shares.T
+        return cls(sums / np.where(covered >= MIN_COVERAGE, shares @ seen, np.nan), covered)
 
     def value_um(self, layer: Layer, region: Region) -> float | None:
         value = float(self.um[LAYER_INDEX[layer], REGION_INDEX[region]])
@@ -181,7 +186,7 @@ def common_areas(seen: list[Mask]) -> list[Mask]:
     A visit that would shrink a region's area below `MIN_COVERAGE` gets none. The baseline is taken first
     and then the best covered visits, so that one poor scan cannot push out the good ones after it.
     """
-    own = np.array([coverage(mask) for mask in seen])
+    own = coverage(np.array(seen))
     common = np.zeros(weights().shape, dtype=bool)
     included = np.zeros(own.shape, dtype=bool)
     for region, share in enumerate(weights()):

@@ -75,5 +75,5 @@ def _tile(bscan: Bytes, lines: Floats, geometry: Geometry, width: int) -> Image.
     for boundary, line in zip(Boundary, lines, strict=True):
         for run in unbroken_runs(line, step=max(1, round(2 / zoom_x))):
             x, y = (run + 0.5) * zoom_x, (line[run] - rows.start + 0.5) * height / len(crop)
-            draw.line(np.column_stack([x, y]).ravel().tolist(), BOUNDARY_COLORS[boundary])
+            draw.line(list(zip(x.tolist(), y.tolist(), strict=True)), BOUNDARY_COLORS[boundary])
     return tile

@@ -46,7 +46,8 @@ def draw_headline(sheet: Sheet, result: SeriesResult) -> None:
     flags, since = result.trends.flags, day(result.visits[0].info.acquired)
     if flags:
         found = (
-            f"{layer_name(f.layer).replace('Total', 'retina')} {'thicker' if f.size_um > 0 else 'thinner'}"
+            f"{layer_name(f.layer).replace('Total', 'retina')} {'thicker' if f.size_um > 0 else 'thinner'} "
+            f"({region_name(f.regions[0])}{' and elsewhere' * (len(f.regions) > 1)})"
             for f in flags
         )
         answer, reasons = "Beyond noise", [f"Since {since}: {', '.join(found)}. Details follow this page."]

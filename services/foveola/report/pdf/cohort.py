@@ -63,9 +63,9 @@ def _draw_curves(sheet: Sheet, arms: dict[str, Arm]) -> None:
 
 def _draw_statistics(sheet: Sheet, arms: dict[str, Arm]) -> None:
     sheet.heading("Means over the square", keep=80)
-    columns = [Column("", 3, Align.LEFT)]
+    columns = [Column("", 2.5, Align.LEFT)]
     for title in arms:
-        columns += [Column(f"{title}\nEyes", 1.3), Column("Mean"), Column("SD")]
+        columns += [Column(f"{title}\n{name}") for name in ("Eyes", "Mean", "SD")]
     summaries = [arm.summary() for arm in arms.values()]
     rows = []
     for key, name in STATISTICS.items():

@@ -80,6 +80,14 @@ class Box:
         return self.left + self.width / 2
 
 
+class _Jpeg(ImageReader):  # type: ignore[misc]
+    _dataA = None  # noqa: N815
+
+    def getRGBData(self) -> bytes:  # noqa: N802
+        """reportlab would decode the picture only to name it by a hash."""
+        return bytes(self.fp.getvalue())
+
+
 class Sheet:
     """Text is drawn as it is: nothing reads it as markup."""
 
@@ -129,7 +137,7 @@ class Sheet:
             x -= align.value * texts.width(text, style.font, style.size)
         line = self._canvas.beginText(x, PAGE_HEIGHT - y)
         line.setFont(style.font, style.size)
-        line.textOut(texts.in_drawing_order(text))
+        line.textLine(texts.in_drawing_order(text))  # `textOut` would measure it again
         self._canvas.addLiteral(f"{_rgb(style.color)} rg {line.getCode()}")
 
     def lines(
@@ -152,7 +160,7 @@ class Sheet:
         file = BytesIO()
         picture.save(file, "JPEG", quality=88, subsampling=0)  # embedded as it is, with no second encoding
         file.seek(0)
-        self._canvas.drawImage(ImageReader(file), box.left, PAGE_HEIGHT - box.bottom, box.width, box.height)
+        self._canvas.drawImage(_Jpeg(file), box.left, PAGE_HEIGHT - box.bottom, box.width, box.height)
 
     def finish(self) -> bytes:
         pages = self._canvas.getPageNumber()

@@ -53,6 +53,7 @@ def in_drawing_order(text: str) -> str:
     return _HEBREW.sub(lambda match: match[0][::-1], text)
 
 
+@lru_cache(1024)
 def width(text: str, font: str, size: float) -> float:
     _load(font)
     return float(pdfmetrics.stringWidth(text, font, size))

@@ -14,7 +14,7 @@ from foveola.report.measurement import thickness_maps
 from foveola.report.palette import MUTED, VIRIDIS, Scale
 from foveola.report.pdf import maps
 from foveola.report.pdf.bscan import draw_bscan
-from foveola.report.pdf.sheet import BODY, STRONG, Align, Sheet, Style
+from foveola.report.pdf.sheet import BODY, BOTTOM, HEADING_HEIGHT, STRONG, Align, Sheet, Style
 from foveola.report.pdf.table import (
     PARTIAL,
     WITHHELD,
@@ -30,6 +30,7 @@ from foveola.report.results import VisitResult
 MAPPED = {Layer.TOTAL: maps.ETDRS, Layer.GCIPL: maps.ANNULUS, Layer.RNFL: maps.ETDRS}
 # Fixed, so that one colour means one thickness in every report.
 RANGES_UM = {Layer.TOTAL: (150, 450), Layer.GCIPL: (0, 120), Layer.RNFL: (0, 100)}
+TABLE_KEEP = 60.0  # the annulus table with its marks
 MARKS = (
     f"{PARTIAL} Partial: less than {grids.FULL_COVERAGE:.0%} of the region was measured, which can bias its "
     f"mean.  {WITHHELD} Withheld: less than {grids.MIN_COVERAGE:.0%}."
@@ -62,9 +63,11 @@ def draw_thickness(sheet: Sheet, visit: Visit, result: VisitResult, pixels: Byte
         return
     _draw_maps(sheet, visit, result)
     draw_bscan(sheet, visit, result, pixels)
-    sheet.heading("ETDRS grid", "Mean thickness in µm", keep=60)
+    sheet.heading("ETDRS grid", "Mean thickness in µm", keep=TABLE_KEEP)
     _draw_sectors(sheet, result, _ROW_ORDER, _ETDRS_TITLES)
-    sheet.heading("Elliptical annulus", "Mean thickness in µm", keep=60)
+    if sheet.y + HEADING_HEIGHT + TABLE_KEEP > BOTTOM:  # each page explains its own marks
+        sheet.paragraph(MARKS)
+    sheet.heading("Elliptical annulus", "Mean thickness in µm", keep=TABLE_KEEP)
     _draw_sectors(sheet, result, (Layer.GCIPL, Layer.RNFL), _ANNULUS_TITLES)
     sheet.paragraph(MARKS)
 
