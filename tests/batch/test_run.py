@@ -3,12 +3,15 @@ import gc
 import json
 import shutil
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
 
+from foveola.batch import segmenting
 from foveola.batch.run import analyze
 from foveola.domain.errors import FoveolaError
 from foveola.domain.scan import Patient, Scan
@@ -55,6 +58,25 @@ def test_a_mixed_drive_with_its_results_inside_it(tmp_path, scan):
     eyes = json.loads((tmp_path / "out" / "results.json").read_text())["eyes"]
     assert [(eye["issuer"], eye["scans"]) for eye in eyes] == [("north", [0]), ("south", [1])]
     assert eyes[0]["report"] != eyes[1]["report"]
+
+
+@pytest.mark.parametrize("read_first", ["a", "b"])
+def test_a_repeat_is_segmented_only_if_it_overtakes_its_original(tmp_path, scan, monkeypatch, read_first):
+    def in_that_order(function, items, threads):
+        with ThreadPoolExecutor(1) as pool:
+            started = {n: pool.submit(function, n) for n in sorted(items, reverse=read_first == "b")}
+        yield from (started[n] for n in items)
+
+    segment = Mock(wraps=segmenting.segment_cached)
+    monkeypatch.setattr(segmenting, "segment_cached", segment)
+    monkeypatch.setattr(segmenting, "ahead", in_that_order)
+    write_dicom(scan, tmp_path / "a")
+    shutil.copy(tmp_path / "a", tmp_path / "b")
+    analysis = analyze(tmp_path, tmp_path / "out")
+    assert [(one.repeat_of, bool(one.quality)) for one in analysis.scans] == [(None, True), (0, True)]
+    assert [Path(call.args[0].info.source).name for call in segment.call_args_list] == list(
+        dict.fromkeys((read_first, "a"))
+    )
 
 
 def test_an_id_from_a_table_is_neither_a_path_nor_a_formula(tmp_path, scan):

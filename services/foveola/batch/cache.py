@@ -1,44 +1,27 @@
 """Keep each scan's own segmentation in the output folder, so that a new visit does not redo the others."""
 
-from dataclasses import fields
-from io import BytesIO
+from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile
 
-import numpy as np
-
-from foveola.batch.files import write_whole
+from foveola.batch.files import make_folder
 from foveola.domain.code import code_hash
-from foveola.domain.flat import AXIAL_UM, Frame
-from foveola.domain.geometry import Geometry
 from foveola.domain.scan import Scan
 from foveola.model.stage import Model
 from foveola.pipeline import segment_alone
-from foveola.segment.band import Band
+from foveola.runtime import payloads
+from foveola.runtime.errors import MissingError, UnavailableError
+from foveola.runtime.store import Folder
 from foveola.segment.stage import Single
 
 
-def segment_cached(scan: Scan, content: str, model: Model, folder: Path) -> Single:
-    """An entry that is damaged, or was made by other code or weights, is computed again and replaced."""
-    path, stamp = folder / f"{content[:32]}.npz", f"{model.name} {code_hash()}"
-    try:
-        with path.open("rb") as file, np.load(file) as stored:
-            if stored["stamp"] == stamp:
-                return _unpack(dict(stored), scan.geometry, model.name)
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
-        pass
+def segment_cached(scan: Scan, content: str, model: Model, out: Path) -> Single:
+    """An entry that cannot be read, or was made by other code or weights, is computed again and replaced."""
+    make_folder(out / "cache")  # open to whoever may write the results, which a store's own folder is not
+    cache, key, stamp = Folder(out / "cache"), content[:32], f"{model.name} {code_hash()}"
+    with suppress(MissingError, UnavailableError):
+        made_by, single = payloads.load(cache, key, tuple[str, Single])
+        if made_by == stamp:
+            return single
     single = segment_alone(scan.pixels, scan.geometry, model)
-    buffer = BytesIO()
-    parts = (part for owner in (single, single.frame, single.band) for part in vars(owner).items())
-    np.savez(buffer, allow_pickle=False, stamp=stamp, **{k: v for k, v in parts if isinstance(v, np.ndarray)})
-    write_whole(path, buffer.getvalue())
+    payloads.save(cache, key, (stamp, single))
     return single
-
-
-def _unpack(arrays: dict[str, np.ndarray], native: Geometry, model: str) -> Single:
-    def of(kind: type[Single | Frame | Band]) -> dict[str, np.ndarray]:
-        return {field.name: arrays[field.name] for field in fields(kind) if field.name in arrays}
-
-    geometry = native.resampled(arrays["visible"].shape[1], axial_um=AXIAL_UM)
-    frame = Frame(native=native, geometry=geometry, **of(Frame))
-    return Single(frame=frame, band=Band(**of(Band)), model=model, hold=None, **of(Single))

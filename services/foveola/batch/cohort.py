@@ -66,7 +66,7 @@ def map_cohort(
     members = []
     with _spill(out) as spill:
         stack = MapStack(spill, model.name)
-        for member in chain(unread, _add_eyes(stack, eyes, model, out / "cache", progress)):
+        for member in chain(unread, _add_eyes(stack, eyes, model, out, progress)):
             on_member(member)
             members.append(member)
         norms = stack.norms()
@@ -99,7 +99,7 @@ def _by_eye(scans: Sequence[Found], *, latest: bool) -> list[list[Found]]:
 
 
 def _add_eyes(
-    stack: MapStack, eyes: Sequence[Sequence[Found]], model: Model, cache: Path, progress: Progress
+    stack: MapStack, eyes: Sequence[Sequence[Found]], model: Model, out: Path, progress: Progress
 ) -> Iterator[Member]:
     sources: dict[bytes, str] = {}  # by their pixels: a copy with another ID, or none, is still that eye
     for done, scans in enumerate(eyes):
@@ -114,7 +114,7 @@ def _add_eyes(
                 if used:
                     member = Member(source, Status.SKIPPED, f"{used} stands for this eye")
                 else:
-                    one = prepare(scan, segment_cached(scan, scan.content_hash(), model, cache))
+                    one = prepare(scan, segment_cached(scan, scan.content_hash(), model, out))
                     stack.add(scan, one.single.surfaces, one.quality)
                     used = sources[pixels] = source
                     member = Member(source, Status.USED, flags=one.quality.flags)

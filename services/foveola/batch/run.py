@@ -1,27 +1,26 @@
 """Analyse files and folders one patient at a time, and write the results."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 
-from foveola.batch.cache import segment_cached
 from foveola.batch.dicom import refusal_objects
 from foveola.batch.files import file_stem, safe_name, write_whole
 from foveola.batch.index import Analysis, EyeEntry, Ledger, ScanEntry
-from foveola.batch.staging import COHORT_PDF, staging
+from foveola.batch.segmenting import Segmented, segment_each
+from foveola.batch.staging import COHORT_PDF, INDEX, staging
 from foveola.batch.writing import Input, Writer
-from foveola.domain.arrays import Bytes
-from foveola.domain.errors import OtherPatternError, RefusedError, refusal_reason
+from foveola.domain.errors import FoveolaError, OtherPatternError, RefusedError, refusal_reason
 from foveola.domain.options import Options
-from foveola.domain.threads import ahead, single_core_blas
+from foveola.domain.threads import single_core_blas
 from foveola.ingest.stage import DateOrder, Found, Given, Line, Refused, Skipped, find_scans, read_visits
-from foveola.model.stage import Model, load_model
-from foveola.pipeline import Prepared, SegmentedBscan, join_visits, prepare, scans_at_once, segment_line
+from foveola.model.stage import load_model
+from foveola.pipeline import Prepared, SegmentedBscan, join_visits
 from foveola.report import stage as report
 
 NO_GRID = "this is a line scan: its boundaries were found, but it has no grid or trend"
@@ -49,16 +48,17 @@ def analyze(
     each scan's results are also written as DICOM objects.
     """
     options, out = options or Options(), Path(out)
+    files = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    if not any(map(os.path.exists, files)) and os.path.lexists(out / INDEX):  # mistyped, or not mounted
+        raise FoveolaError(f"no path that was given exists, so the results in {out} are left as they are")
     table = read_visits(Path(visits), date_order) if visits else None
     model = load_model(options.method, options.device, options.model)
     with staging(out) as folder, single_core_blas():
         run = _Run(Writer(folder, dicom), options)
-        files = map(Path, [paths] if isinstance(paths, str | Path) else paths)
         patients = run.sort(find_scans(files, visits=table, given=given))
         scans = [found for own in patients for found in own.values()]
         done, total = 0, len(scans) + len(patients)
-        work = partial(_segment, model=model, cache=out / "cache")
-        with closing(ahead(work, scans, threads=scans_at_once(one.geometry for one in scans))) as segmented:
+        with closing(segment_each(scans, model, out)) as segmented:
             for own in patients:
                 for index, found in own.items():
                     progress(done, total)
@@ -70,27 +70,6 @@ def analyze(
         analysis = run.finish()
     progress(total, total)
     return analysis
-
-
-@dataclass(frozen=True, eq=False)
-class _Segmented:
-    pixels: Bytes
-    content: str  # a hash
-    outcome: Prepared | SegmentedBscan | Exception
-
-
-def _segment(found: Found | Line, *, model: Model, cache: Path) -> _Segmented:
-    """Raises only if the pixels cannot be read, or are those of a line scan that cannot be segmented."""
-    if isinstance(found, Line):
-        pixels = found.pixels()
-        content = sha256(pixels.tobytes() + repr(found.geometry).encode()).hexdigest()
-        return _Segmented(pixels, content, segment_line(pixels, found.geometry, model))
-    scan = found.load()
-    content = scan.content_hash()
-    try:
-        return _Segmented(scan.pixels, content, prepare(scan, segment_cached(scan, content, model, cache)))
-    except Exception as error:
-        return _Segmented(scan.pixels, content, error)
 
 
 class _Run:
@@ -122,13 +101,13 @@ class _Run:
             entries.append(ScanEntry(source=outcome.source, reason=outcome.reason))
         return list(patients.values())
 
-    def take(self, index: int, found: Found | Line, work: Future[_Segmented]) -> None:
+    def take(self, index: int, found: Found | Line, work: Future[Segmented]) -> None:
         """Enter a scan as refused, a repeat or a line scan, or keep it to join its patient's visits."""
         source = self.entries[index].source
         try:
             done = work.result()
             if isinstance(done.outcome, SegmentedBscan):
-                stem = f"{safe_name(Path(source).stem)}_line_{done.content[:10]}"
+                stem = f"{safe_name(Path(source).stem)}_line_{done.identity[:10]}"
                 line = Input(index=index, source=source, stem=stem, pixels=done.pixels)
                 entry = self.writer.scan(line, found.geometry, done.outcome)
                 self.entries[index] = replace(entry, reason=NO_GRID, quality=done.outcome.quality)
@@ -137,18 +116,15 @@ class _Run:
         except Exception as error:
             self._refuse([index], error)
 
-    def _take_volume(self, index: int, found: Found, done: _Segmented) -> None:
-        """A scan is its UID, or else what it holds."""
+    def _take_volume(self, index: int, found: Found, done: Segmented) -> None:
         info, outcome = found.info, done.outcome
-        holds = repr((done.content, info.patient.issuer, info.patient.id, info.eye.value, info.acquired))
-        identity = sha256((info.uid or holds).encode()).hexdigest()
-        first, held = self.known.setdefault(identity, (index, holds))
-        if held != holds:
+        first, held = self.known.setdefault(done.identity, (index, done.holds))
+        if held != done.holds:
             raise RefusedError(
                 f"it has the SOP Instance UID of {self.entries[first].source}, but other pixels, "
                 "or another patient, eye or time"
             )
-        stem = file_stem(info, identity)
+        stem = file_stem(info, done.identity)
         one = Input(index=index, source=info.source, stem=stem, pixels=done.pixels, headers=found.headers)
         if first != index:
             self.entries[index] = replace(self.entries[index], repeat_of=first)

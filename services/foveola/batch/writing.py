@@ -10,6 +10,7 @@ from pydicom import Dataset
 from foveola.batch.dicom import visit_objects, write_objects
 from foveola.batch.files import write_whole
 from foveola.batch.index import EyeEntry, ScanEntry, visit_details
+from foveola.batch.staging import REPORTS, SURFACES
 from foveola.domain.arrays import Bytes
 from foveola.domain.errors import refusal_reason
 from foveola.domain.geometry import Geometry
@@ -49,7 +50,7 @@ class Writer:
         for number, one in enumerate(inputs):
             objects = partial(visit_objects, series, result, number, pixels=one.pixels, fellow=fellow)
             entries[number] = self.objects(entries[number], one, objects)
-        pdf, info = f"reports/{inputs[0].stem}.pdf", result.visits[0].info
+        pdf, info = f"{REPORTS}/{inputs[0].stem}.pdf", result.visits[0].info
         write_whole(self.folder / pdf, report.render_pdf(series, result, inputs[-1].pixels, fellow=fellow))
         indices, patient = tuple(one.index for one in inputs), info.patient
         return EyeEntry(
@@ -57,7 +58,7 @@ class Writer:
         ), entries
 
     def scan(self, one: Input, geometry: Geometry, surfaces: Surfaces) -> ScanEntry:
-        arrays, overlay = f"surfaces/{one.stem}.npz", f"overlays/{one.stem}{report.OVERLAY_SUFFIX}"
+        arrays, overlay = f"{SURFACES}/{one.stem}.npz", f"overlays/{one.stem}{report.OVERLAY_SUFFIX}"
         write_whole(self.folder / arrays, surfaces.to_npz())
         write_whole(self.folder / overlay, report.render_overlay(one.pixels, geometry, surfaces))
         return ScanEntry(source=one.source, surfaces=arrays, overlay=overlay)

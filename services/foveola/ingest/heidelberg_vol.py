@@ -107,8 +107,7 @@ def to_grey(intensity: Floats) -> Bytes:
 
 
 def _bscan_header(file: BinaryIO, offset: int, size: int) -> np.void:
-    file.seek(offset)
-    header: np.void = np.frombuffer(file.read(BSCAN_HEADER.itemsize), BSCAN_HEADER)[0]
+    header: np.void = np.frombuffer(read_at(file, offset, BSCAN_HEADER.itemsize), BSCAN_HEADER)[0]
     if not header["version"].startswith(BSCAN_MAGIC) or header["bytes"] != size:
         raise RefusedError("the file is damaged: its B-scans are not where its header says")
     return header
