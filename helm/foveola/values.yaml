@@ -60,7 +60,7 @@ services:
 keda:
   prometheusUrl: ""
 
-# Passwords are generated once, and kept through upgrades and uninstalls.
+# Passwords are generated once, and kept through upgrades, rollbacks and uninstalls.
 # A Secret of your own needs apiToken, and a key for each bundled server: postgres, nats and s3.
 # Those go into URLs and NATS's configuration, so use letters and digits, and start with a letter.
 existingSecret: ""

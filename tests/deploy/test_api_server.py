@@ -1,119 +1,22 @@
 """The chart on a real Kubernetes API server, which has no nodes and so runs no pod."""
 
 import json
-from contextlib import ExitStack
-from functools import partial
-from secrets import token_hex
+import shutil
 
-import httpx
 import pytest
 
-from tests.deploy.rendered import CHART, GPU, PRODUCTION, SERVICES, run
-from tests.gateway.certificates import make_certificates
-from tests.gateway.servers import Process, free_port, own_environment, program
-
-CUSTOM = {
-    "ServiceMonitor": ("monitoring.coreos.com", "v1"),
-    "PrometheusRule": ("monitoring.coreos.com", "v1"),
-    "ScaledObject": ("keda.sh", "v1alpha1"),
-}
-
-
-def definition(kind, group, version):
-    """It takes any content: the operators' own schemas are not at hand."""
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{kind.lower()}s.{group}"},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": f"{kind.lower()}s"},
-            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
-        },
-    }
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """Runs a client program against it."""
-    folder, token = tmp_path_factory.mktemp("kubernetes"), token_hex()
-    files, port = make_certificates(folder), free_port()
-    store, peer, url = *(f"http://127.0.0.1:{free_port()}" for _ in range(2)), f"https://127.0.0.1:{port}"
-    (folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
-    etcd = [
-        *(program("etcd"), f"--data-dir={folder / 'etcd'}", f"--listen-peer-urls={peer}"),
-        *(f"--listen-client-urls={store}", f"--advertise-client-urls={store}"),
-    ]
-    server = [
-        *(program("kube-apiserver"), f"--etcd-servers={store}", f"--secure-port={port}"),
-        *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"),
-        *(f"--tls-cert-file={files['tls_cert']}", f"--tls-private-key-file={files['tls_key']}"),
-        *(f"--token-auth-file={folder / 'tokens.csv'}", "--authorization-mode=RBAC"),
-        f"--service-account-key-file={files['tls_cert']}",
-        f"--service-account-signing-key-file={files['tls_key']}",
-        *(
-            "--service-account-issuer=https://kubernetes.default.svc",
-            "--service-cluster-ip-range=10.96.0.0/24",
-        ),
-    ]
-    env = own_environment(KUBECONFIG=folder / "config", HOME=folder)
-    client = partial(run, env=env)
-    with ExitStack() as stack:
-        http = stack.enter_context(
-            httpx.Client(headers={"authorization": f"Bearer {token}"}, verify=False, trust_env=False)
-        )
-        for name, command, probe in (("etcd", etcd, f"{store}/health"), ("server", server, f"{url}/readyz")):
-            process = Process(command, folder / f"{name}.log", lambda probe=probe: http.get(probe).is_success)
-            stack.callback(process.kill)
-            process.start().ready()
-        for arguments in (
-            ("set-cluster", "test", f"--server={url}", f"--certificate-authority={files['tls_ca']}"),
-            ("set-credentials", "test", f"--token={token}"),
-            ("set-context", "test", "--cluster=test", "--user=test"),
-            ("use-context", "test"),
-        ):
-            client("kubectl", "config", *arguments)
-        for kind, names in CUSTOM.items():
-            client("kubectl", "create", "--filename=-", input=json.dumps(definition(kind, *names)))
-        client("kubectl", "wait", "--for=condition=Established", "crd", "--all")
-        yield client
-
-
-class Namespace:
-    def __init__(self, cluster, name):
-        self._cluster, self._name = cluster, name
-        self.kubectl("create", "namespace", name)
-        self.kubectl("label", "namespace", name, "pod-security.kubernetes.io/warn=restricted")
-
-    def kubectl(self, *arguments):
-        return self._cluster("kubectl", "--namespace", self._name, *arguments)
-
-    def helm(self, *arguments):
-        assert self._cluster("helm", "--namespace", self._name, *arguments).stderr == ""
-
-    def get(self, kinds):
-        found = self.kubectl("get", kinds, "--selector=app.kubernetes.io/name=foveola", "--output=json")
-        return {
-            one["metadata"]["name"].removeprefix("foveola-"): one for one in json.loads(found.stdout)["items"]
-        }
-
-    def secrets(self):
-        return {name: one["data"] for name, one in self.get("secrets").items()}
-
-    def pods(self):
-        return {name: one["spec"]["template"] for name, one in self.get("deployments,statefulsets").items()}
+from tests.deploy.cluster import Namespace
+from tests.deploy.rendered import CHART, GPU, PRODUCTION, SERVICES
 
 
 def test_the_server_does_warn_of_a_pod_that_is_not_restricted(cluster):
-    space = Namespace(cluster, "control")
+    space = Namespace(cluster, "control").create()
     assert "violate PodSecurity" in space.kubectl("create", "deployment", "plain", "--image=plain").stderr
 
 
 @pytest.mark.parametrize(("name", "values"), [("trial", ()), ("gpu", GPU), ("production", PRODUCTION)])
 def test_the_chart_installs_upgrades_and_rolls_back_with_no_warning(cluster, name, values):
-    space = Namespace(cluster, name)
+    space = Namespace(cluster, name).create()
     space.helm("install", "foveola", CHART, *values)
     secrets, pods = space.secrets(), space.pods()
     assert pods.keys() >= SERVICES
@@ -130,7 +33,7 @@ def test_the_chart_installs_upgrades_and_rolls_back_with_no_warning(cluster, nam
 
 
 def test_certificates_can_be_renewed_and_passwords_outlive_the_release(cluster):
-    space = Namespace(cluster, "renewal")
+    space = Namespace(cluster, "renewal").create()
     space.helm("install", "foveola", CHART)
     secrets, pods = space.secrets(), space.pods()
     space.kubectl("delete", "secret", "foveola-tls")
@@ -148,3 +51,50 @@ def test_certificates_can_be_renewed_and_passwords_outlive_the_release(cluster):
     assert [key for key in secrets["passwords"] if passwords[key] != secrets["passwords"][key]] == [
         "apiToken"
     ]
+
+
+def test_a_rollback_brings_back_neither_a_replaced_token_nor_a_replaced_key(cluster):
+    space = Namespace(cluster, "rollback").create()
+    space.helm("install", "foveola", CHART)
+    first = space.secrets()
+    space.kubectl("patch", "secret", "foveola-passwords", '--patch={"data": {"apiToken": null}}')
+    space.kubectl("delete", "secret", "foveola-tls")
+    space.helm("upgrade", "foveola", CHART)
+    replaced = space.get("secrets")
+    assert all(replaced[name]["data"] != first[name] for name in ("passwords", "tls"))
+    space.helm("upgrade", "foveola", CHART)
+    for revision in "12":
+        space.helm("rollback", "foveola", revision)
+        assert space.get("secrets") == replaced  # with their UIDs: not even deleted for a moment
+
+
+def test_secrets_that_a_revision_holds_are_kept_by_an_upgrade_and_a_rollback(cluster, tmp_path):
+    """As the chart's first version left them."""
+    earlier = shutil.copytree(CHART, tmp_path / "foveola")
+    (earlier / "templates" / "secrets.yaml").write_text(
+        "".join(
+            f"""
+---
+apiVersion: v1
+kind: Secret
+type: {kind}
+metadata:
+  {{{{- include "foveola.metadata" (list . "{name}") | nindent 2 }}}}
+  annotations: {{{annotations}}}
+data: {json.dumps(dict.fromkeys(keys, "b2xk"))}
+"""
+            for name, kind, annotations, keys in (
+                (
+                    "passwords",
+                    "Opaque",
+                    "helm.sh/resource-policy: keep",
+                    ("apiToken", "postgres", "nats", "s3"),
+                ),
+                ("tls", "kubernetes.io/tls", "", ("ca.crt", "tls.crt", "tls.key")),
+            )
+        )
+    )
+    space = Namespace(cluster, "earlier").create()
+    for command in (("install", earlier), ("upgrade", CHART), ("rollback", "1"), ("upgrade", CHART)):
+        cluster("helm", "--namespace", "earlier", command[0], "foveola", command[1])
+        assert [set(data.values()) for data in space.secrets().values()] == [{"b2xk"}] * 2
