@@ -1,14 +1,16 @@
 """What the catalogue needs of a PostgreSQL that others have set up."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import psycopg
 from sqlalchemy import func, select, text
 
 from foveola.gateway.catalogue.audit import record
-from foveola.gateway.catalogue.database import Catalogue
+from foveola.gateway.catalogue.database import CONNECTIONS, Catalogue
 from foveola.gateway.catalogue.tables import AuditRow
-from tests.gateway.servers import until
+from tests.gateway.servers import Postgres, until
 
 
 def test_a_writer_sees_the_one_before_it_whatever_the_servers_isolation(backing):
@@ -29,6 +31,16 @@ def test_a_writer_sees_the_one_before_it_whatever_the_servers_isolation(backing)
         counted = threads.submit(count)
         until(lambda: tx.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted")), "it to wait")
     assert counted.result() == 1
+
+
+def test_five_busy_gateways_fit_a_servers_default_connections(tmp_path):
+    server = Postgres(tmp_path).start()
+    with ExitStack() as held:
+        held.callback(shutil.rmtree, server.data)
+        held.callback(server.kill)
+        catalogues = [Catalogue(server.ready().url()) for _ in range(5)]
+        *_, tx = [held.enter_context(one.read()) for one in catalogues for _ in range(CONNECTIONS)]
+        assert tx.scalar(text("SELECT count(*) FROM pg_stat_activity WHERE xact_start IS NOT NULL")) >= 80
 
 
 def test_names_come_back_from_a_database_without_an_encoding(backing):

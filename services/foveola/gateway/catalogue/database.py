@@ -18,6 +18,7 @@ from foveola.domain.errors import FoveolaError
 from foveola.runtime.errors import FullError, UnavailableError
 
 WRITER_LOCK = 0x466F76656F6C61  # "Foveola"
+CONNECTIONS = 16  # the chart's four gateways and an upgrade's fifth stay within PostgreSQL's default of 100
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 _POSTGRES = {
@@ -100,7 +101,12 @@ def _open(given: str | URL) -> Engine:
         url = make_url(given)
     except (exc.ArgumentError, ValueError):
         url = URL.create("")
-    shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 24, "pool_timeout": 10}
+    shared: dict[str, Any] = {
+        "hide_parameters": True,
+        "pool_size": CONNECTIONS,
+        "max_overflow": 0,
+        "pool_timeout": 10,
+    }
     if url.get_backend_name() in ("postgres", "postgresql"):
         url = url.set(drivername="postgresql+psycopg")
         # Under a stricter default, a writer would see the catalogue as it was before its turn came.
