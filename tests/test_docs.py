@@ -1,10 +1,7 @@
 import re
-from pathlib import Path
 
 from foveola.cli.demo import demo
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+from tests.manual import PAGES, blocks
 
 
 def anchors(page):
@@ -13,7 +10,7 @@ def anchors(page):
 
 
 def test_every_link_leads_somewhere():
-    for page in PAGES:
+    for page in PAGES.values():
         for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
@@ -24,7 +21,7 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     demo()
     names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
+    for block in blocks("python.md", "python"):
         exec(block, names)
     assert names["rows"].shape == (9, 49, 512)
     assert names["ilm"].shape == (512,)

@@ -1,4 +1,7 @@
-"""The manual's commands, run as they are written. Training is cut short, and nothing else is changed."""
+"""The manual's commands, run as they are written. Training is cut short, and nothing else is changed.
+
+Those for compose and Kubernetes are in tests/deploy.
+"""
 
 import os
 import re
@@ -10,26 +13,23 @@ from pathlib import Path
 import pytest
 
 from foveola.lab.training import forest, own
+from tests.cli import conftest
 from tests.gateway.api import visit
 from tests.gateway.servers import FOVEOLA, Process, answers, free_port, own_environment
-from tests.lab.subjects import run, subject, write_subject
+from tests.lab.subjects import subject, write_subject
+from tests.manual import ON_A_CLUSTER, PAGES, ROOT, commands
 
-ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 ON_FILES = ("README.md", "cohort.md", "forest.md", "inputs.md", "training.md")
 ON_THE_SERVICE = ("service.md", "api.md")
-ON_A_CLUSTER = ("deployment.md", "operations.md")  # these need a container engine: see tests/deploy
-
-
-def commands(name):
-    blocks = re.findall(r"```sh\n(.*?)```", PAGES[name].read_text(), re.DOTALL)
-    return [line for block in blocks for line in block.replace("\\\n", "").splitlines()]
+foveola = conftest.foveola
 
 
 def test_no_page_has_commands_that_are_left_out():
     assert {name for name in PAGES if commands(name)} == {*ON_FILES, *ON_THE_SERVICE, *ON_A_CLUSTER}
     for name, page in PAGES.items():
-        assert not re.search(r"^```\nfoveola ", page.read_text(), re.MULTILINE), name
+        assert not re.search(
+            r"^```(?!sh\n)\w*\n(\$ )?(foveola|make|docker|helm|kubectl) ", page.read_text(), re.MULTILINE
+        ), name
 
 
 def test_every_make_target_and_benchmark_that_is_named_exists():
@@ -50,7 +50,7 @@ def write_scans(folder):
 
 
 @pytest.mark.parametrize("name", ON_FILES)
-def test_the_commands_on_files(name, tmp_path, monkeypatch, capsys):
+def test_the_commands_on_files(name, tmp_path, monkeypatch, foveola):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(own, "PHANTOM_EYES", 1)
     monkeypatch.setattr(own, "STEPS", 5)
@@ -63,8 +63,8 @@ def test_the_commands_on_files(name, tmp_path, monkeypatch, capsys):
         program, *arguments = shlex.split(line, comments=True)
         if program != "make":  # the demo has a test of its own
             assert Path(program).name == "foveola"
-            status, printed = run(capsys, *arguments)
-            assert status == 0, (line, printed)
+            done = foveola(*arguments)
+            assert done.status == 0, (line, done.text)
 
 
 def test_the_commands_on_the_service(tmp_path):

@@ -12,6 +12,10 @@ class Outcome:
     out: str
     err: str
 
+    @property
+    def text(self):
+        return self.out + self.err
+
 
 @pytest.fixture
 def foveola(monkeypatch, capsys):

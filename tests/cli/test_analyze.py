@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,10 @@ from foveola.lab.phantom.visit import INFO
 from tests.ingest.writers import write_tiff
 
 SMALL = Geometry.raster(25, 256, axial_um=3.872, lateral_um=23.6, bscan_step_um=252)
+STACK = (
+    *("--axial-um", "3,872", "--lateral-um", "23.6", "--bscan-step-um", "252"),
+    *("--bscan-direction", "inferior-to-superior", "--ascan-direction", "left-to-right"),
+)
 
 
 def small_scan(year=2020, **info):
@@ -44,7 +49,10 @@ def scans(tmp_path):
 
 def test_the_demo_reports_the_thinning_that_it_put_in(tmp_path):
     command = Path(sys.executable).with_name("foveola")
-    done = subprocess.run([command, "demo"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}  # it prints µm
+    done = subprocess.run(
+        [command, "demo"], cwd=tmp_path, env=env, capture_output=True, text=True, check=True
+    )
     out = tmp_path / "foveola-demo"
     (eye,) = results(out)["eyes"]
     assert eye["scans"] == [0, 1, 2, 3]
@@ -117,6 +125,33 @@ def test_the_same_scan_twice_is_one_visit(foveola, scans, tmp_path):
     assert [eye["scans"] for eye in found["eyes"]] == [[0]]
 
 
+def test_a_mistyped_path_is_refused_but_replaces_no_earlier_results(foveola, scans, tmp_path):
+    out = tmp_path / "out"
+    assert foveola("analyze", tmp_path / "ni", "--out", out).status == 1
+    assert [scan["reason"] for scan in results(out)["scans"]] == ["the path does not exist"]
+    foveola("analyze", scans, "--out", out)
+    before = results(out), table(out / "thickness.csv")
+    done = foveola("analyze", tmp_path / "ni", "--out", out)
+    assert (done.status, "left as they are" in done.err) == (2, True)
+    assert (results(out), table(out / "thickness.csv")) == before
+
+
+@pytest.mark.parametrize("fact", ["scanner", "issuer"])
+def test_the_advice_on_visits_that_are_kept_apart_joins_them_in_one_report(foveola, tmp_path, fact):
+    for year in (2020, 2021):
+        write_tiff(tmp_path, small_scan(year), f"{year}.tif")
+    (tmp_path / "visits.csv").write_text(f"file,date,{fact}\n2020,2020-01-06,Acme\n2021,2021-01-06,")
+    out = tmp_path / "out"
+    command = "analyze", tmp_path, "--out", out, "--visits", tmp_path / "visits.csv", *STACK
+    command += "--patient-id", "7", "--eye", "OD"
+    assert f'7 OD have the {fact} "Acme"' in foveola(*command).err
+    assert len(results(out)["eyes"]) == 2
+    assert "Not compared" not in foveola(*command, f"--{fact}", "Acme").err
+    (eye,) = results(out)["eyes"]
+    later = Path(results(out)["scans"][1]["surfaces"]).stem
+    assert (eye["scans"], (out / "reports" / f"{later}.pdf").exists()) == ([0, 1], False)
+
+
 def test_an_id_cannot_become_a_path(foveola, tmp_path):
     write_dicom(small_scan(patient=Patient(id="../../x")), tmp_path / "scan.dcm")
     foveola("analyze", tmp_path / "scan.dcm", "--out", tmp_path / "a" / "out")
@@ -133,6 +168,12 @@ def test_wrong_usage_has_status_2_and_no_traceback(foveola, scans):
         assert "Traceback" not in done.err
 
 
+def test_a_backup_without_a_source_names_both_ways_to_give_one(foveola, tmp_path, monkeypatch):
+    monkeypatch.delenv("FOVEOLA_DATABASE", raising=False)
+    done = foveola("backup", tmp_path / "monday")
+    assert (done.status, "--data" in done.err, "FOVEOLA_DATABASE" in done.err) == (2, True, True)
+
+
 def test_a_table_and_options_make_visits_of_image_stacks(foveola, tmp_path):
     for year in (2020, 2021):
         write_tiff(tmp_path, small_scan(year), f"{year}.tif")
@@ -140,8 +181,7 @@ def test_a_table_and_options_make_visits_of_image_stacks(foveola, tmp_path):
     (tmp_path / "visits.csv").write_text("\n".join(rows))
     done = foveola(
         *("analyze", tmp_path, "--out", tmp_path / "out", "--visits", tmp_path / "visits.csv"),
-        *("--date-order", "dmy", "--axial-um", "3,872", "--lateral-um", "23.6", "--bscan-step-um", "252"),
-        *("--bscan-direction", "inferior-to-superior", "--ascan-direction", "left-to-right"),
+        *("--date-order", "dmy", *STACK),
     )
     assert done.status == 0
     assert 'row 4 of visits.csv: "lost" matches no scan' in done.err

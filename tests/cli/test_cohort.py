@@ -13,7 +13,6 @@ from foveola.lab.phantom import Anatomy, phantom_visit
 from foveola.lab.phantom.visit import INFO
 from foveola.report import grids
 from tests.ingest.vol import write_vol
-from tests.lab.subjects import run
 
 SMALL = Geometry.raster(13, 128, axial_um=3.872, lateral_um=24.0, bscan_step_um=200)
 
@@ -44,11 +43,11 @@ def statuses(out):
     return {Path(member["source"]).stem: member["status"] for member in members}
 
 
-def test_each_eye_counts_once_by_its_earliest_or_latest_usable_scan(scans, tmp_path, capsys):
-    status, text = run(capsys, "cohort", scans, "--out", tmp_path)
-    assert status == 1
-    assert "blank.dcm: the image is blank" in text
-    assert "Mapped 3 eyes" in text
+def test_each_eye_counts_once_by_its_earliest_or_latest_usable_scan(scans, tmp_path, foveola):
+    done = foveola("cohort", scans, "--out", tmp_path)
+    assert done.status == 1
+    assert "blank.dcm: the image is blank" in done.text
+    assert "Mapped 3 eyes" in done.text
     used = dict.fromkeys(["first", "namesake", "left"], "used")
     assert statuses(tmp_path) == used | {"blank": "refused", "a-later": "skipped", "copy": "skipped"}
 
@@ -61,19 +60,19 @@ def test_each_eye_counts_once_by_its_earliest_or_latest_usable_scan(scans, tmp_p
         assert arrays["eyes"][grids.CELLS // 2, [0, grids.CELLS // 2]].tolist() == [0, 3]
     assert (tmp_path / "cohort-maps.pdf").read_bytes().startswith(b"%PDF")
 
-    status, _ = run(capsys, "cohort", scans, "--out", tmp_path, "--latest")
-    assert (status, statuses(tmp_path)["a-later"], statuses(tmp_path)["first"]) == (0, "used", "skipped")
+    done = foveola("cohort", scans, "--out", tmp_path, "--latest")
+    assert (done.status, statuses(tmp_path)["a-later"], statuses(tmp_path)["first"]) == (0, "used", "skipped")
 
 
-def test_a_visits_table_is_applied(scans, tmp_path, capsys):
+def test_a_visits_table_is_applied(scans, tmp_path, foveola):
     (tmp_path / "visits.csv").write_text("file,eye\nleft.vol,OD\n")
-    run(capsys, "cohort", scans, "--out", tmp_path, "--visits", tmp_path / "visits.csv")
+    foveola("cohort", scans, "--out", tmp_path, "--visits", tmp_path / "visits.csv")
     assert statuses(tmp_path)["left"] == "refused"
 
 
-def test_one_eye_is_no_cohort_and_the_refusals_are_still_told(scans, tmp_path, capsys):
-    status, text = run(capsys, "cohort", scans / "first.dcm", scans / "blank.dcm", "--out", tmp_path)
-    assert status == 2
-    assert "blank.dcm" in text
-    assert "at least 2 usable eyes" in text
+def test_one_eye_is_no_cohort_and_the_refusals_are_still_told(scans, tmp_path, foveola):
+    done = foveola("cohort", scans / "first.dcm", scans / "blank.dcm", "--out", tmp_path)
+    assert done.status == 2
+    assert "blank.dcm" in done.text
+    assert "at least 2 usable eyes" in done.text
     assert [path.name for path in tmp_path.iterdir()] == ["cache"]

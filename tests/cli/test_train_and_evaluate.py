@@ -7,7 +7,7 @@ from foveola.domain.layers import Boundary
 from foveola.domain.options import Method
 from foveola.lab.training import own
 from foveola.model.stage import load_model
-from tests.lab.subjects import SPACING, network_that_saw, run, subject, write_subject
+from tests.lab.subjects import SPACING, network_that_saw, subject, write_subject
 
 
 @pytest.fixture
@@ -20,56 +20,54 @@ def tracings(tmp_path, monkeypatch):
     return tmp_path / "tracings"
 
 
-def test_a_trained_model_is_used_but_evaluated_only_on_other_eyes(tracings, tmp_path, capsys):
+def test_a_trained_model_is_used_but_evaluated_only_on_other_eyes(tracings, tmp_path, foveola):
     start, out = network_that_saw(tmp_path / "start"), tmp_path / "model"
     train = ("train", tracings / "eye1", *SPACING, "--start", start, "--steps", 30, "--out", out)
-    status, text = run(capsys, *train)
+    done = foveola(*train)
     name = load_model(folder=out).name
-    assert status == 0
+    assert done.status == 0
     for fact in (name, "16 of 16 by grader3", "graders differ by 1.9", "has them: ELM"):
-        assert fact in text
-    status, text = run(capsys, *train)
-    assert (status, "already holds a network model" in text) == (2, True)
+        assert fact in done.text
+    done = foveola(*train)
+    assert (done.status, "already holds a network model" in done.text) == (2, True)
 
-    status, text = run(capsys, "evaluate", tracings, *SPACING, "--model", out, "--out", tmp_path)
+    done = foveola("evaluate", tracings, *SPACING, "--model", out, "--out", tmp_path)
     result = json.loads((tmp_path / "evaluation.json").read_text())
-    assert status == 0
-    assert "learned from their eye: eye1" in text
+    assert done.status == 0
+    assert "learned from their eye: eye1" in done.text
     assert (result["left_out_as_learned"], result["subjects"]["eye2"]["model"]) == (["eye1"], name)
     assert result["bscans"] == 2
     assert result["absolute_um"] < 4
-    assert f"{result['boundaries']['BM']['absolute_um']:.2f}" in text
+    assert f"{result['boundaries']['BM']['absolute_um']:.2f}" in done.text
     assert result["between_graders"]["absolute_um"] == pytest.approx(3.87 / 2, abs=1e-3)
 
-    status, text = run(capsys, "evaluate", tracings, *SPACING, "--model", out, "--same-eye", "eye1,eye2")
-    assert (status, "learned from all these eyes" in text) == (2, True)
+    done = foveola("evaluate", tracings, *SPACING, "--model", out, "--same-eye", "eye1,eye2")
+    assert (done.status, "learned from all these eyes" in done.text) == (2, True)
 
 
-def test_leave_one_out_tests_each_eye_with_its_own_model(tracings, tmp_path, capsys):
+def test_leave_one_out_tests_each_eye_with_its_own_model(tracings, tmp_path, foveola):
     options = ("--leave-one-out", "--start", network_that_saw(tmp_path), "--steps", 30, "--ignore", "ilm")
-    status, text = run(capsys, "evaluate", tracings, *SPACING, *options, "--out", tmp_path)
+    done = foveola("evaluate", tracings, *SPACING, *options, "--out", tmp_path)
     result = json.loads((tmp_path / "evaluation.json").read_text())
-    assert (status, "2 models" in text) == (0, True)
+    assert (done.status, "2 models" in done.text) == (0, True)
     assert result["boundaries"]["ILM"]["absolute_um"] is None
     assert result["absolute_um"] < 4
 
 
-def test_the_error_rises_as_the_dynamic_range_falls(tracings, tmp_path, capsys):
+def test_the_error_rises_as_the_dynamic_range_falls(tracings, tmp_path, foveola):
     options = ("--model", network_that_saw(tmp_path), "--noise", "--out", tmp_path)
-    status, text = run(capsys, "evaluate", tracings, *SPACING, *options)
+    done = foveola("evaluate", tracings, *SPACING, *options)
     curve = json.loads((tmp_path / "evaluation.json").read_text())["dynamic_range"]
-    assert (status, "12 dB" in text) == (0, True)
+    assert (done.status, "12 dB" in done.text) == (0, True)
     assert curve["clean"]["bscans"] == curve["12 dB"]["bscans"] == 4
     assert curve["clean"]["absolute_um"] < curve["12 dB"]["absolute_um"]
 
 
 @pytest.mark.parametrize("method", list(Method))
-def test_no_shipped_model_is_evaluated_on_the_eyes_behind_it(data, capsys, method):
-    status, text = run(
-        capsys, "evaluate", data / "miami-healthy", "--spacing-um", "3.87,11", "--method", method
-    )
-    assert status == 2
-    assert "learned from all these eyes" in text
+def test_no_shipped_model_is_evaluated_on_the_eyes_behind_it(data, foveola, method):
+    done = foveola("evaluate", data / "miami-healthy", "--spacing-um", "3.87,11", "--method", method)
+    assert done.status == 2
+    assert "learned from all these eyes" in done.text
 
 
 @pytest.mark.parametrize(
@@ -85,9 +83,9 @@ def test_no_shipped_model_is_evaluated_on_the_eyes_behind_it(data, capsys, metho
         (("evaluate", *SPACING, "--same-eye", "eye1"), "two or more subjects"),
     ],
 )
-def test_wrong_usage_names_its_cause(tracings, tmp_path, monkeypatch, capsys, arguments, cause):
+def test_wrong_usage_names_its_cause(tracings, tmp_path, monkeypatch, foveola, arguments, cause):
     monkeypatch.chdir(tmp_path)
-    status, text = run(capsys, *arguments, tracings)
-    assert status == 2
-    assert cause in text
+    done = foveola(*arguments, tracings)
+    assert done.status == 2
+    assert cause in done.text
     assert not list(tmp_path.rglob("*.safetensors"))

@@ -1,15 +1,12 @@
-"""Traced phantoms, the folders that a user would keep them in, and a way to run the command."""
+"""Traced phantoms, and the folders that a user would keep them in."""
 
-import sys
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import pytest
 from PIL import Image
 from safetensors.torch import load_file
 
-from foveola.cli.main import main
 from foveola.domain.geometry import Geometry
 from foveola.domain.options import Method
 from foveola.lab.phantom import Anatomy, phantom_visit
@@ -49,12 +46,3 @@ def network_that_saw(folder, *subjects):
     path = weights_path(Method.NETWORK, folder)
     write_weights(path, load_file(weights_path(Method.NETWORK)), trained_on=record)
     return folder
-
-
-def run(capsys, *arguments):
-    """The exit status, and all that was printed."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", ["foveola", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-    return stop.value.code, "".join(capsys.readouterr())

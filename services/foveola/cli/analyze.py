@@ -1,7 +1,8 @@
 """`foveola analyze`."""
 
-from pathlib import Path
-from typing import Annotated
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +14,7 @@ from foveola.cli.terminal import (
     MethodOption,
     ModelOption,
     OutOption,
+    PathsArgument,
     VisitsOption,
     complain,
     load,
@@ -21,9 +23,12 @@ from foveola.cli.terminal import (
 )
 from foveola.domain.options import Center, Options, Temporal
 
+if TYPE_CHECKING:
+    from foveola.batch.index import Analysis
+
 
 def analyze(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scans, or folders that hold them.")],
+    paths: PathsArgument,
     out: OutOption,
     method: MethodOption = Options.method,
     temporal: Annotated[
@@ -53,7 +58,7 @@ def analyze(
     with progress_bar("Analysing") as progress:
         load("foveola.batch.run")
         from foveola.batch.run import analyze as run
-        from foveola.batch.staging import DICOM
+        from foveola.batch.staging import DICOM, REPORTS
 
         given = lacking.given(locals())
         options = Options(method=method, temporal=temporal, center=center, device=device, model=model)
@@ -77,13 +82,29 @@ def analyze(
             complain(f"No DICOM objects for {scan.source}: {scan.no_dicom}")
         if scan.quality and scan.quality.flags:
             complain(f"{scan.quality.verdict.capitalize()} {scan.source}: {', '.join(scan.quality.flags)}")
+    for line in _kept_apart(analysis):
+        complain(line)
     measured = len(analysis.scans) - len(analysis.refused)
     say(f"Measured {measured} of {len(analysis.scans)} scans. Table: {out / 'thickness.csv'}")
     if len(analysis.eyes) == 1:
         say(f"Report: {out / analysis.eyes[0].report}")
     elif analysis.eyes:
-        say(f"Reports for {len(analysis.eyes)} series: {out / 'reports'}")
+        say(f"Reports for {len(analysis.eyes)} series: {out / REPORTS}")
     if any(scan.dicom for scan in analysis.scans):
         say(f"DICOM objects: {out / DICOM}")
     if analysis.refused or any(scan.no_dicom for scan in analysis.scans):
         raise typer.Exit(SOME_REFUSED)
+
+
+def _kept_apart(analysis: "Analysis") -> Iterator[str]:
+    """Visits that do not join because only some of them record a fact. No quality flag tells of that."""
+    named: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for one in (one for one in analysis.eyes if one.patient_id):
+        named[one.patient_id, one.eye, "issuer"].add(one.issuer)
+        named[one.patient_id, one.eye, "scanner"].add(analysis.scans[one.scans[0]].details["scanner"])
+    for (patient_id, eye, fact), names in named.items():
+        if "" in names and len(names) > 1:
+            yield (
+                f'Not compared: some visits of {patient_id} {eye} have the {fact} "{max(names)}", and some '
+                f"have none. If it is the same, give it with --{fact} or in the table"
+            )

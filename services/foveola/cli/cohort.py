@@ -1,6 +1,5 @@
 """`foveola cohort`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,7 +10,7 @@ from foveola.domain.options import Options
 
 
 def cohort(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scans, or folders that hold them.")],
+    paths: terminal.PathsArgument,
     out: OutOption,
     latest: Annotated[
         bool, typer.Option("--latest", help="Take each eye's latest usable scan, not its earliest.")

@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from foveola.cli import train
-from foveola.cli.terminal import DeviceOption, MethodOption, ModelOption, complain, progress_bar, say
+from foveola.cli.terminal import (
+    DeviceOption,
+    MethodOption,
+    ModelOption,
+    SpacingOption,
+    complain,
+    progress_bar,
+    say,
+)
 from foveola.domain.errors import FoveolaError
 from foveola.domain.layers import Boundary
 from foveola.domain.options import Options
@@ -15,7 +23,7 @@ from foveola.domain.options import Options
 
 def evaluate(
     paths: train.TracingsArgument,
-    spacing_um: train.ImageSpacingOption = None,
+    spacing_um: SpacingOption = None,
     method: MethodOption = Options.method,
     model: ModelOption = None,
     grader: train.GraderOption = None,

@@ -63,6 +63,11 @@ def _stored(folder: Path | None, *, existing: bool) -> "Stored":
     from foveola.gateway.backup import CATALOGUE, Stored
     from foveola.runtime.settings import Settings
 
-    if folder and existing and not (folder / CATALOGUE).is_file():
+    if folder is None:
+        settings = Settings.read()
+        if not settings.database.get_secret_value():
+            raise FoveolaError("give --data with the folder of `foveola serve`, or set FOVEOLA_DATABASE")
+        return Stored.of(settings)
+    if existing and not (folder / CATALOGUE).is_file():
         raise FoveolaError(f"{folder} holds no {CATALOGUE}")
-    return Stored.in_folder(folder) if folder else Stored.of(Settings.read())
+    return Stored.in_folder(folder)

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -57,9 +58,11 @@ def _about(
 
 
 def main() -> None:
-    # For the services, as `single_core_blas` does for one call.
+    # `single_core_blas` reaches only the libraries that are loaded already, and a service loads more later.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes most of a second
+    if isinstance(sys.stdout, TextIOWrapper):  # a path may hold letters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except FoveolaError as error:

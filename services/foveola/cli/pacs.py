@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from foveola.cli.calling import URL, Ca, Plaintext, Token, Url, needed
 from foveola.cli.terminal import SOME_REFUSED, say
-from foveola.domain.errors import FoveolaError
 
 if TYPE_CHECKING:
     from foveola.gateway.pacs.client import Operator
@@ -21,13 +21,6 @@ PacsOption = Annotated[
 ]
 Source = Annotated[str | None, typer.Option(metavar="NAME", help="The source, if several have a PACS.")]
 Day = Annotated[datetime, typer.Argument(formats=["%Y-%m-%d"], help="A study date.")]
-Url = Annotated[str, typer.Option(envvar="FOVEOLA_URL", help="The gateway.")]
-Token = Annotated[
-    str, typer.Option(envvar="FOVEOLA_API_TOKEN", help="Better set as FOVEOLA_API_TOKEN.", show_default=False)
-]
-Ca = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Trust this CA's certificate.")]
-Plaintext = Annotated[bool, typer.Option("--plaintext", help="Allow http to another machine.")]
-URL = "http://127.0.0.1:8080"
 
 
 @pacs.command()
@@ -88,6 +81,4 @@ def resend(
 def _operator(url: str, token: str, ca: Path | None, plaintext: bool) -> "Operator":
     from foveola.gateway.pacs.client import Operator
 
-    if not token:
-        raise FoveolaError("set FOVEOLA_API_TOKEN to a token with the role admin")
-    return Operator(url, token, ca=ca, plaintext=plaintext)
+    return Operator(url, needed(token, "admin"), ca=ca, plaintext=plaintext)

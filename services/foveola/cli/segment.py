@@ -32,18 +32,20 @@ def segment(
     images: Annotated[
         list[Path],
         typer.Argument(
-            metavar="IMAGE...", help="B-scans: PNG, JPEG, TIFF, BMP, or line scans as .vol, .e2e or .fda."
+            metavar="IMAGE", help="B-scans: PNG, JPEG, TIFF, BMP, or line scans as .vol, .e2e or .fda."
         ),
     ],
     out: OutOption,
-    spacing_um: SpacingOption = None,  # type: ignore[assignment]  # a scanner's own file needs none
+    spacing_um: SpacingOption = None,  # a scanner's own file needs none
     method: MethodOption = Options.method,
     device: DeviceOption = Options.device,
     model: ModelOption = None,
 ) -> None:
     """Find the nine boundaries in single B-scans."""
     if not spacing_um and any(path.suffix.lower() not in LINE_SUFFIXES for path in images):
-        raise typer.BadParameter("an image file records no spacing", param_hint="--spacing-um")
+        raise typer.BadParameter(
+            "an image file records no spacing; give one in µm, such as 3.87,11.4", param_hint="--spacing-um"
+        )
     stems, refused = _stems(images), 0
     with terminal.progress_bar("Segmenting") as progress:
         terminal.load("foveola.pipeline")

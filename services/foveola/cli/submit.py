@@ -1,24 +1,28 @@
 """`foveola submit`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from foveola.cli import lacking
-from foveola.cli.terminal import SOME_REFUSED, DateOrderOption, VisitsOption, complain, progress_bar, say
-from foveola.domain.errors import FoveolaError, RefusedError
+from foveola.cli import calling, lacking
+from foveola.cli.terminal import (
+    SOME_REFUSED,
+    DateOrderOption,
+    PathsArgument,
+    VisitsOption,
+    complain,
+    progress_bar,
+    say,
+)
+from foveola.domain.errors import RefusedError
 
 BULK_SCANS = 50  # a clinic's session is smaller, and a back-fill larger
 
 
 def submit(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scans, or folders that hold them.")],
-    url: Annotated[str, typer.Option(envvar="FOVEOLA_URL", help="The gateway.")] = "http://127.0.0.1:8080",
-    token: Annotated[
-        str,
-        typer.Option(envvar="FOVEOLA_API_TOKEN", help="Better set as FOVEOLA_API_TOKEN.", show_default=False),
-    ] = "",
+    paths: PathsArgument,
+    url: calling.Url = calling.URL,
+    token: calling.Token = "",
     visits: VisitsOption = None,
     date_order: DateOrderOption = None,
     wait: Annotated[bool, typer.Option(help="Wait until every scan is measured.")] = False,
@@ -26,10 +30,8 @@ def submit(
         bool | None,
         typer.Option("--bulk/--live", help=f"Queue behind new scans. [default: past {BULK_SCANS} scans]"),
     ] = None,
-    ca: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="Trust this CA's certificate.")
-    ] = None,
-    plaintext: Annotated[bool, typer.Option("--plaintext", help="Allow http to another machine.")] = False,
+    ca: calling.Ca = None,
+    plaintext: calling.Plaintext = False,
     patient_id: lacking.PatientId = None,
     issuer: lacking.Issuer = None,
     eye: lacking.Eye = None,
@@ -46,9 +48,7 @@ def submit(
     from foveola.gateway.client import Gateway
     from foveola.ingest.stage import Found, Refused, find_scans, read_visits
 
-    if not token:
-        raise FoveolaError("set FOVEOLA_API_TOKEN to a token with the role write")
-    gateway = Gateway(url, token, ca=ca, plaintext=plaintext)
+    gateway = Gateway(url, calling.needed(token, "write"), ca=ca, plaintext=plaintext)
     table = read_visits(visits, date_order) if visits else None
     outcomes = list(find_scans(paths, visits=table, given=lacking.given(locals())))
     found = [one for one in outcomes if isinstance(one, Found)]

@@ -37,6 +37,9 @@ def _parse_spacing(text: str) -> Spacing:
     return Spacing(axial_um, lateral_um)
 
 
+PathsArgument = Annotated[
+    list[Path], typer.Argument(metavar="PATH", help="Scans, or folders that hold them.")
+]
 OutOption = Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="The folder for the results.")]
 MethodOption = Annotated[Method, typer.Option(help="What gives the boundary probabilities.")]
 DeviceOption = Annotated[Device, typer.Option(help="Where the network runs.")]
@@ -55,7 +58,7 @@ VisitsOption = Annotated[
 ]
 DateOrderOption = Annotated[DateOrder | None, typer.Option(help="How to read a date like 03/04/2021.")]
 SpacingOption = Annotated[
-    Spacing,
+    Spacing | None,
     typer.Option(parser=_parse_spacing, metavar="AXIAL,LATERAL", help="A pixel's height and width in µm."),
 ]
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -30,11 +30,10 @@ TracingsArgument = Annotated[
     list[Path],
     typer.Argument(
         exists=True,
-        metavar="PATH...",
+        metavar="PATH",
         help="Folders of B-scans with graderN.npz, or .vol files with .mat; or folders that hold them.",
     ),
 ]
-ImageSpacingOption = Annotated[Spacing | None, get_args(terminal.SpacingOption)[1]]
 GraderOption = Annotated[
     int | None, typer.Option(metavar="N", help="Use only graderN.npz, in place of all graders' consensus.")
 ]
@@ -57,7 +56,7 @@ StepsOption = Annotated[
 def train(
     paths: TracingsArgument,
     out: Annotated[Path, typer.Option(file_okay=False, metavar="DIR", help="The folder for the model.")],
-    spacing_um: ImageSpacingOption = None,
+    spacing_um: terminal.SpacingOption = None,
     method: MethodOption = Options.method,
     grader: GraderOption = None,
     ignore: IgnoreOption = None,
