@@ -124,7 +124,7 @@ bundled:
 # Peers and rules are written as in a NetworkPolicy. No peer means anyone, and {} means anywhere.
 networkPolicy:
   enabled: true
-  httpFrom: []
+  httpFrom: []  # those of metricsFrom may reach this port too
   dicomFrom: []
   metricsFrom: [{namespaceSelector: {}}]
   gatewayEgress: [{}]  # to the PACS and the external servers

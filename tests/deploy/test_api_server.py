@@ -53,6 +53,16 @@ def test_certificates_can_be_renewed_and_passwords_outlive_the_release(cluster):
     ]
 
 
+@pytest.mark.parametrize("external", ["databaseSecret=database", "store=s3://scans"])
+def test_an_upgrade_that_forgets_an_external_server_is_refused(cluster, external):
+    name = external.partition("=")[0].lower()
+    space = Namespace(cluster, name).create()
+    space.helm("install", "foveola", CHART, "--set", f"external.{external}")
+    pods = space.pods()
+    done = cluster("helm", "-n", name, "upgrade", "foveola", CHART, "--set", "image.tag=next", check=False)
+    assert (done.returncode, "`external` again" in done.stderr, space.pods()) == (1, True, pods)
+
+
 def test_a_rollback_brings_back_neither_a_replaced_token_nor_a_replaced_key(cluster):
     space = Namespace(cluster, "rollback").create()
     space.helm("install", "foveola", CHART)

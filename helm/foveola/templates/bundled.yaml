@@ -3,6 +3,13 @@
 {{- range $name, $port := $bundled }}
 {{- $it := list $ $name }}
 {{- $own := get $.Values.bundled $name }}
+{{- /* An upgrade that forgot the values of `external` would put new scans into an empty server that is meant for trials. */}}
+{{- $prefix := print (include "foveola.name" $) "-" }}
+{{- if and (ne $name "nats") (lookup "apps/v1" "Deployment" $.Release.Namespace (print $prefix "gateway")) }}
+  {{- if not (lookup "v1" "Service" $.Release.Namespace (print $prefix $name)) }}
+    {{- fail (printf "this release uses an external server in place of the bundled %s: give the values of `external` again" $name) }}
+  {{- end }}
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
