@@ -114,12 +114,16 @@ def compose_config(folder):
     return json.loads(run("docker-compose", *arguments, cwd=folder, env=own_environment()).stdout)
 
 
+def dry_compose(folder):
+    """A command in place of compose, which only writes the configuration to the file `config`."""
+    options = '$(echo "$@" | sed -E "s/(build|up |down).*//")'
+    (folder / "compose.sh").write_text(f"{program('docker-compose')} {options} config --format json > config")
+    return "sh compose.sh"
+
+
 def made_config(folder, target):
-    """What `make` would start in a new clone. Its compose only prints the configuration."""
-    stub = clone(folder) / "compose.sh"
-    stub.write_text('docker-compose $(echo "$@" | sed -E "s/(build|up ).*//") config --format json > config')
-    program("docker-compose")
-    run("make", target, f"COMPOSE=sh {stub}", cwd=folder, env=own_environment())
+    """What `make` would start in a new clone."""
+    run("make", target, f"COMPOSE={dry_compose(clone(folder))}", cwd=folder, env=own_environment())
     return json.loads((folder / "config").read_text())
 
 
