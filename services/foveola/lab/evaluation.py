@@ -119,11 +119,16 @@ def evaluate(traced: Traced, model: Model, *, boundaries: Collection[Boundary] =
 
 
 def evaluate_in_noise(
-    traced: Traced, model: Model, *, boundaries: Collection[Boundary] = EVERY_BOUNDARY
+    traced: Traced,
+    model: Model,
+    *,
+    boundaries: Collection[Boundary] = EVERY_BOUNDARY,
+    clean: Rows | None = None,
 ) -> list[Errors]:
     """The errors on the clean B-scans, then at each dynamic range of `CURVE_DB`.
 
     A B-scan that has no background to make speckle from is in none of them.
+    `clean` is the result of `segment_traced`, if the caller has it already.
     """
     rng = np.random.default_rng(0)
     noisy, rows = np.stack([traced.pixels] * len(CURVE_DB)), np.full_like(traced.rows, np.nan)
@@ -132,10 +137,9 @@ def evaluate_in_noise(
             levels = measure_levels(image, traced.bscan_geometry)
             noisy[:, b] = [degrade(image, levels, db, rng) for db in CURVE_DB]
             rows[:, b] = traced.rows[:, b]
-    return [
-        evaluate(replace(traced, pixels=pixels, rows=rows), model, boundaries=boundaries)
-        for pixels in (traced.pixels, *noisy)
-    ]
+    found = [segment_traced(traced, model) if clean is None else clean]
+    found += [segment_traced(replace(traced, pixels=pixels), model) for pixels in noisy]
+    return [compare(ours, rows, axial_um=traced.axial_um, boundaries=boundaries) for ours in found]
 
 
 def between_graders(

@@ -7,7 +7,14 @@ import numpy as np
 
 from foveola.domain.errors import FoveolaError
 from foveola.domain.layers import Boundary, Layer
-from foveola.lab.evaluation import CURVE_DB, Errors, between_graders, evaluate, evaluate_in_noise
+from foveola.lab.evaluation import (
+    CURVE_DB,
+    Errors,
+    between_graders,
+    compare,
+    evaluate_in_noise,
+    segment_traced,
+)
 from foveola.lab.holdout import Trial
 from foveola.lab.tracings import Traced
 from foveola.report.summary import Json, rounded
@@ -66,10 +73,11 @@ def score(trial: Trial, boundaries: Collection[Boundary], *, noise: bool) -> Sco
     subjects, errors, models, curves = [], {}, {}, []
     for subject, model in trial.unseen:
         subjects.append(subject)
-        errors[subject.name] = evaluate(subject, model, boundaries=boundaries)
+        ours = segment_traced(subject, model)
+        errors[subject.name] = compare(ours, subject.rows, axial_um=subject.axial_um, boundaries=boundaries)
         models[subject.name] = model.name
         if noise:
-            curves.append(evaluate_in_noise(subject, model, boundaries=boundaries))
+            curves.append(evaluate_in_noise(subject, model, boundaries=boundaries, clean=ours))
     if not any(own.bscans for own in errors.values()):
         raise FoveolaError("every traced boundary is ignored, so there is nothing to compare")
     levels = ["clean", *(f"{db:g} dB" for db in CURVE_DB)]
