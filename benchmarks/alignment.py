@@ -1,12 +1,12 @@
 """How exactly known poses are recovered, and how far apart the same eye and different eyes score."""
 
-import os
 from dataclasses import replace
 from itertools import combinations_with_replacement, product
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.shared import DATA
+from benchmarks.tables import formatted, table
 from foveola.domain.geometry import Affine
 from foveola.ingest.stage import read_scan
 from foveola.lab.phantom import Anatomy, phantom_visit
@@ -23,9 +23,11 @@ def landmarks(scan):
     return find_landmarks(segment_alone(scan.pixels, scan.geometry, load_model()))
 
 
-def error_um(fixed, moving, pose):
+def errors_um(fixed, moving, pose):
+    """Unaligned, and aligned."""
     found = align.align(fixed, moving)
-    return 1000 * np.linalg.norm(found.transform(RING_MM) - pose(RING_MM), axis=1).mean() if found else np.inf
+    placed_mm = np.array([RING_MM, found.transform(RING_MM) if found else np.full_like(RING_MM, np.inf)])
+    return 1000 * np.linalg.norm(placed_mm - pose(RING_MM), axis=2).mean(axis=1)
 
 
 def extreme_poses():
@@ -49,33 +51,40 @@ def best_score(fixed, moving):
     return max(align.attempt(fixed, moving, poses, tries)[0] for poses, tries in align.ATTEMPTS)
 
 
-def main(data):
-    errors = []
-    for seed, pose in enumerate(extreme_poses(), 30):
-        pair = phantom_visit(Anatomy(seed)), phantom_visit(Anatomy(seed), pose=pose, seed=1)
-        errors.append(error_um(*(landmarks(one.scan) for one in pair), pose))
-    print(f"Phantoms at 1 mm, 10° and 10%: mean {np.mean(errors):.0f} µm, worst {max(errors):.0f}")
-    repeats, errors = interleaved_repeats(data), []
-    first = landmarks(repeats[0])
+def known_poses(repeats, first):
+    phantoms, real = [], []
     for index, pose in enumerate(extreme_poses()):
-        t = 1 + index % 3
+        anatomy, t = Anatomy(30 + index), 1 + index % 3
+        pair = phantom_visit(anatomy), phantom_visit(anatomy, pose=pose, seed=1)
+        phantoms.append(errors_um(*(landmarks(one.scan) for one in pair), pose))
         true = Affine.similarity(shift_mm=(0, -t * BONN_STEP_UM / 1000)).then(pose)
-        errors.append(error_um(first, landmarks(posed(repeats[t], pose)), true))
-    print(f"Real repeats in the same poses: mean {np.mean(errors):.0f} µm, worst {max(errors):.0f}")
+        real.append(errors_um(first, landmarks(posed(repeats[t], pose)), true))
+    for name, own in (
+        ("Eight phantoms", phantoms),
+        ("Real repeats, with the pose put into their geometry", real),
+    ):
+        before, after = np.transpose(own)
+        yield name, *formatted((after.mean(), after.max(), before.mean()), ",.0f", " µm")
 
-    rfsw = rfsw_visits(data)
-    print(f"Match, evidence. Needed: {align.MIN_MATCH}, {align.MIN_EVIDENCE}")
-    print("  real repeats, least:", np.round(min(best_score(first, landmarks(s)) for s in repeats[1:]), 2))
-    print("  one eye 10.6 years apart:", np.round(best_score(*map(landmarks, rfsw)), 2))
-    scans = [repeats[0], rfsw[0], optovue_scan(data), *map(read_scan, (data / "spectralis-xml").iterdir())]
+
+def scores(repeats, first):
+    yield "Real repeats, the least", min(best_score(first, landmarks(one)) for one in repeats[1:])
+    rfsw = rfsw_visits(DATA)
+    name = "One eye with retinitis pigmentosa, 10.6 years apart, which the network learned from"
+    yield name, best_score(*map(landmarks, rfsw))
+    yield "What is needed", (align.MIN_MATCH, align.MIN_EVIDENCE)
+    exports = map(read_scan, sorted((DATA / "spectralis-xml").iterdir()))
     eyes = [
         [landmarks(replace(s, pixels=s.pixels[::y, :, ::x].copy())) for y, x in ((1, 1), (1, -1), (-1, 1))]
-        for s in scans
+        for s in (repeats[0], rfsw[0], optovue_scan(DATA), *exports)
     ]
     pairs = [(a[0], one) for a, b in combinations_with_replacement(eyes, 2) for one in b[a is b :]]
-    scores = np.array([best_score(*pair) for pair in pairs])
-    print(f"  {len(pairs)} pairs of different or mirrored eyes, most:", scores.max(axis=0).round(2))
+    most = np.max([best_score(*pair) for pair in pairs], axis=0)
+    yield f"{len(pairs)} pairs of different or mirrored real eyes, the most", most
 
 
 if __name__ == "__main__":
-    main(Path(os.environ["FOVEOLA_TEST_DATA"]))
+    scans = interleaved_repeats(DATA)
+    baseline = landmarks(scans[0])
+    table(("Known poses", "Mean error", "Worst", "Unaligned"), known_poses(scans, baseline))
+    table(("Pair", "Match", "Evidence"), ((x, *formatted(own, ".2f")) for x, own in scores(scans, baseline)))

@@ -1,16 +1,13 @@
 """How far a few clicks lower the error of real wrong stretches. The clicks come from experts' tracings."""
 
-import os
-import time
-from pathlib import Path
-
 import numpy as np
 from scipy import ndimage
 
+from benchmarks.shared import DATA, duke
+from benchmarks.tables import table
 from foveola.domain.layers import Boundary
 from foveola.domain.review import Pin
-from foveola.lab.real_scans import _bonn_scan
-from foveola.lab.tracings import read_traced
+from foveola.lab.real_scans import bonn_scan
 from foveola.model.stage import load_model
 from foveola.pipeline import segment_alone
 from foveola.segment.stage import correct
@@ -20,16 +17,16 @@ NEAR_MM = 0.2
 CLICKS = (3, 5)
 
 
-def cases(data, model):
-    """The set's name, pixels, their automatic segmentation and the expert's rows."""
-    for subject in read_traced(data / "duke-dme", axial_um=3.87, lateral_um=11.4, grader=1):
+def cases(model):
+    """The set's name, a scan's automatic segmentation and the expert's rows."""
+    for subject in duke():
         rows = subject.rows.copy()
         rows[Boundary.OS_RPE] = np.nan  # Duke defines it otherwise
         for b, pixels in enumerate(subject.pixels[:, None]):
-            yield "Duke", pixels, segment_alone(pixels, subject.bscan_geometry, model), rows[:, [b]]
-    scan = _bonn_scan(data)
-    with np.load(data / "bonn-drusen" / "grader1.npz") as traced:
-        yield "Bonn", scan.pixels, segment_alone(scan.pixels, scan.geometry, model), traced["surfaces"]
+            yield "Duke", segment_alone(pixels, subject.bscan_geometry, model), rows[:, [b]]
+    scan = bonn_scan(DATA)
+    with np.load(DATA / "bonn-drusen" / "grader1.npz") as traced:
+        yield "Bonn", segment_alone(scan.pixels, scan.geometry, model), traced["surfaces"]
 
 
 def wrong_stretches(single, truth):
@@ -63,28 +60,20 @@ def errors_um(single, corrected, truth, boundary, bscan, span):
     return [errors[:, at & known] for at in (stretch, beside & ~stretch, (both[0] != both[1]) & ~beside)]
 
 
-def report(scans):
-    print(
-        "| Set | Clicks | Stretches | Improved "
-        "| In the stretch | B-scans beside it | Elsewhere, if moved | Time |"
-    )
-    print("| --- " * 8 + "|")
+def rows(scans):
     for name in dict.fromkeys(scan[0] for scan in scans):
         for count in CLICKS:
-            found, seconds = [], []
-            for _, _, single, truth in (scan for scan in scans if scan[0] == name):
-                for stretch in wrong_stretches(single, truth):
-                    start = time.perf_counter()
-                    corrected = correct(single, clicks(truth, *stretch, count))
-                    assert corrected.surfaces
-                    seconds.append(time.perf_counter() - start)
-                    found.append(errors_um(single, corrected, truth, *stretch))
+            found = [
+                errors_um(single, correct(single, clicks(truth, *stretch, count)), truth, *stretch)
+                for _, single, truth in (scan for scan in scans if scan[0] == name)
+                for stretch in wrong_stretches(single, truth)
+            ]
             improved = sum(own[1].mean() < own[0].mean() for own, *_ in found)
             pooled = [np.concatenate(part, axis=1) for part in zip(*found, strict=True)]
             cells = ["{:.1f} → {:.1f}".format(*part.mean(axis=1)) if part.size else "" for part in pooled]
-            cells = [name, count, len(found), improved, *cells, f"{1000 * np.median(seconds):.0f} ms"]
-            print("| " + " | ".join(map(str, cells)) + " |")
+            yield name, count, len(found), improved, *cells
 
 
 if __name__ == "__main__":
-    report(list(cases(Path(os.environ["FOVEOLA_TEST_DATA"]), load_model())))
+    places = "In the stretch", "B-scans beside it", "Elsewhere, if moved"
+    table(("Set", "Clicks", "Stretches", "Improved", *places), rows(list(cases(load_model()))))

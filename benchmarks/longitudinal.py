@@ -1,12 +1,14 @@
 """Each temporal mode's scatter beside the change that it recovers, on real repeats and on phantoms."""
 
-import os
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.shared import DATA
+from benchmarks.tables import formatted, table
 from foveola.domain.geometry import Affine
 from foveola.domain.layers import Layer
 from foveola.domain.options import Temporal
@@ -19,8 +21,10 @@ from foveola.lab.phantom.visit import INFO
 from foveola.lab.real_scans import interleaved_repeats
 from foveola.model.stage import load_model
 from foveola.report.grids import LAYER_INDEX, REGION_INDEX
+from foveola.segment import paper
 
-MODES = {"off": Temporal.OFF, "preserve": Temporal.PRESERVE} | {f"paper {w}": w for w in (0.03, 0.1, 0.3)}
+WEIGHTS = 0.03, 0.1, 0.3
+MODES = "off", "preserve", *(f"paper {weight}" for weight in WEIGHTS)
 TOTAL, OPL, CENTER = LAYER_INDEX[Layer.TOTAL], LAYER_INDEX[Layer.OPL], REGION_INDEX[Region.CENTER]
 WEDGE = REGION_INDEX[Region.ANNULUS_INFEROTEMPORAL]
 SIDES = [REGION_INDEX[Region.INNER_NASAL], REGION_INDEX[Region.INNER_TEMPORAL]]
@@ -36,36 +40,43 @@ MODEL = load_model()
 
 
 def row(name, values, style=".2f"):
-    print(f"| {name} | " + " | ".join(format(value, style) for value in values) + " |", flush=True)
+    return name, *formatted(values, style)
 
 
-def by_mode(scans):
+def by_mode(trial):
+    """Thickness, for each of `MODES`."""
+    found = [trial.thickness_um(mode) for mode in (Temporal.OFF, Temporal.PRESERVE)]
+    for weight in WEIGHTS:
+        with patch.object(paper, "segment_jointly", partial(paper.segment_jointly, weight=weight)):
+            found.append(trial.thickness_um(Temporal.PAPER))
+    return found
+
+
+def measured(scans):
+    return by_mode(Trial.of(scans, MODEL))
+
+
+def rows(scans):
     trial = Trial.of(scans, MODEL)
-    return [trial.thickness_um(mode) for mode in MODES.values()]
-
-
-def table(title, scans):
-    print(f"\n| {title} | " + " | ".join(MODES) + " |\n" + "| --- " * (len(MODES) + 1) + "|")
-    trial = Trial.of(scans, MODEL)
-    clean = [trial.thickness_um(mode) for mode in MODES.values()]
-    row("SD of the GCIPL annulus, µm", [scatter_um(um[:, GCIPL, ANNULUS]) for um in clean])
-    row("SD of its sectors", [scatter_um(um[:, GCIPL, SECTORS]) for um in clean])
-    row("SD of total thickness in those sectors", [scatter_um(um[:, TOTAL, SECTORS]) for um in clean])
-    nuisances(trial, clean)
+    clean = by_mode(trial)
+    yield row("SD of the GCIPL annulus, µm", [scatter_um(um[:, GCIPL, ANNULUS]) for um in clean])
+    yield row("SD of its sectors", [scatter_um(um[:, GCIPL, SECTORS]) for um in clean])
+    yield row("SD of total thickness in those sectors", [scatter_um(um[:, TOTAL, SECTORS]) for um in clean])
+    yield from nuisances(trial, clean)
     for name, (course, layer, region) in COURSES.items():
         changed, true_um = trial.changed([[course(t)] for t in range(len(scans))], MODEL)
-        shown = [changed.thickness_um(mode) - um for mode, um in zip(MODES.values(), clean, strict=True)]
+        shown = [after - before for before, after in zip(clean, by_mode(changed), strict=True)]
         at = np.s_[:, layer, region]
-        row(f"Reported of {name}", [lab.recovered(um[at], true_um[at]) for um in shown], ".1%")
+        yield row(f"Reported of {name}", [lab.recovered(um[at], true_um[at]) for um in shown], ".1%")
         if region == WEDGE:
             for light in (0.6, 0.3):
-                plain, thinned = (by_mode(shaded_late(one, light)) for one in (trial, changed))
+                plain, thinned = (measured(shaded_late(one, light)) for one in (trial, changed))
                 shares = [
                     lab.recovered((b - a)[at], true_um[at]) for a, b in zip(plain, thinned, strict=True)
                 ]
-                row(f"The same under a shadow that leaves {light:.0%} of the light", shares, ".1%")
-    row("Its leak into the other visits, µm", [np.abs(um[at][[0, 1, 3]]).max() for um in shown])
-    row("Correlation of consecutive errors", [lab.error_correlation(um, clean[0]) for um in clean])
+                yield row(f"The same under a shadow that leaves {light:.0%} of the light", shares, ".1%")
+    yield row("Its leak into the other visits, µm", [np.abs(um[at][[0, 1, 3]]).max() for um in shown])
+    yield row("Correlation of consecutive errors", [lab.error_correlation(um, clean[0]) for um in clean])
 
 
 def shaded_late(trial, light):
@@ -79,21 +90,25 @@ def shaded_late(trial, light):
 def nuisances(trial, clean):
     visits, rng = trial.series.visits, np.random.default_rng(0)
     for name, floaters in FLOATERS.items():
-        runs = [by_mode([add_floaters(v.scan, floaters, rng) for v in visits]) for _ in range(PLACINGS)]
+        runs = [measured([add_floaters(v.scan, floaters, rng) for v in visits]) for _ in range(PLACINGS)]
         shaded = np.moveaxis(runs, 0, -1)[:, :, GCIPL, SECTORS]  # (mode, visit, sector, placing)
-        row(f"SD of GCIPL sectors with {name} floaters", map(scatter_um, shaded))
+        scatter = np.array([scatter_um(um) for um in shaded])
+        yield row(f"SD of GCIPL sectors with {name} floaters", scatter)
+    yield row("That is below `off` by", [np.nan, *(1 - scatter[1:] / scatter[0])], ".0%")
     left_um = [um - own[:, GCIPL, SECTORS, None] for um, own in zip(shaded, clean, strict=True)]
     moved_um = [np.sqrt(np.nanmean((um - shaded[0]) ** 2)) or np.nan for um in shaded]
-    row(
+    yield row(
         "Error left there, over the distance moved",
         np.sqrt(np.nanmean(np.square(left_um), (1, 2, 3))) / moved_um,
     )
     scans = [visit.scan for visit in visits]
     weak = dim(scans[2], np.full(scans[2].pixels.shape[::2], 0.4), noise=20, rng=rng)
-    runs = by_mode([*scans[:2], weak, *scans[3:]])
-    row("SD of GCIPL sectors with one weak scan", [scatter_um(um[:, GCIPL, SECTORS]) for um in runs])
+    runs = measured([*scans[:2], weak, *scans[3:]])
+    yield row("SD of GCIPL sectors with one weak scan", [scatter_um(um[:, GCIPL, SECTORS]) for um in runs])
     scans[1::2] = (show_henle(visits[t].scan, visits[t].single.rows, side=2 - t) for t in (1, 3))
-    row("SD of OPL sectors with Henle's fibres", [scatter_um(um[:, OPL, SIDES]) for um in by_mode(scans)])
+    yield row(
+        "SD of OPL sectors with Henle's fibres", [scatter_um(um[:, OPL, SIDES]) for um in measured(scans)]
+    )
 
 
 def phantom_repeats():
@@ -110,5 +125,5 @@ def phantom_repeats():
 
 
 if __name__ == "__main__":
-    table("Interleaved real repeats", interleaved_repeats(Path(os.environ["FOVEOLA_TEST_DATA"])))
-    table("Phantom", phantom_repeats())
+    table(("Interleaved real repeats", *MODES), rows(interleaved_repeats(DATA)))
+    table(("Phantom", *MODES), rows(phantom_repeats()))

@@ -3,24 +3,25 @@
 The baseline is `foveola analyze --dicom` on the same four files. It all runs in a private network.
 """
 
-import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from pydicom import dcmread
 from pydicom.uid import generate_uid
 
+from benchmarks.tables import table
 from benchmarks.timing import command, write_scans
 from tests.gateway.api import Api, encoded
 from tests.gateway.pacs.archive import words
 from tests.gateway.pacs.orthanc import Orthanc, is_private, privately, sources_toml, storescu
 from tests.gateway.servers import Serve, until
 
-TARGET_S, RUNS, OBJECTS = 15.0, 3, 6
-WAYS = {"GET": "DIMSE with C-GET", "MOVE": "DIMSE with C-MOVE", "WEB": "DICOMweb"}
+RUNS, OBJECTS = 3, 6
+WAYS = {"GET": "By C-GET", "MOVE": "By C-MOVE", "WEB": "By DICOMweb"}
 
 
 def renamed(path, patient_id):
@@ -56,7 +57,6 @@ def fourth_visit(folder, serve, pacs, paths, way):
 def main(folder):
     paths = write_scans(folder, 4, one_eye=True)
     baseline = min(command("analyze", *paths, "--dicom", "--out", folder / f"{n}")[0] for n in (1, 2))
-    print(f"{os.cpu_count()} cores; four visits of 49 × 496 × 512. foveola analyze --dicom: {baseline:.1f} s")
     serve = Serve(folder, dicom_sources=folder / "sources.toml")
     pacs = Orthanc(folder / "pacs", serve.dicom_port, UnknownSopClassAccepted=True)
     destinations = {
@@ -65,14 +65,15 @@ def main(folder):
     (folder / "sources.toml").write_text(
         sources_toml(destinations | {"WEB": f'url = "{pacs.url}/dicom-web"'})
     )
-    slowest = 0.0
     with pacs, serve:
-        print(f"  first after the start, by C-GET: {fourth_visit(folder, serve, pacs, paths, 'GET'):.1f} s")
+        taken = {"The first after the start, by C-GET": [fourth_visit(folder, serve, pacs, paths, "GET")]}
         for way, name in WAYS.items():
-            least, median, most = sorted(fourth_visit(folder, serve, pacs, paths, way) for _ in range(RUNS))
-            print(f"  {name}: {median:.1f} s ({least:.1f} to {most:.1f}), {median / baseline:.2f} × analyze")
-            slowest = max(slowest, median)
-    print(f"  the target of {TARGET_S:.0f} s is {'met' if slowest <= TARGET_S else 'missed'}")
+            taken[name] = [fourth_visit(folder, serve, pacs, paths, way) for _ in range(RUNS)]
+    taken["`foveola analyze --dicom` on the same four files"] = [baseline]
+    table(
+        ("From `storescu` of a fourth visit to its results in Orthanc", "Time", "Over the command's"),
+        ((name, f"{median(own):.1f} s", f"{median(own) / baseline:.2f} ×") for name, own in taken.items()),
+    )
 
 
 if __name__ == "__main__":

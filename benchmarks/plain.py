@@ -4,23 +4,22 @@ The plain route denoises each B-scan with the `dtcwt` package, asks scikit-learn
 and cuts the whole PyMaxflow graph. It has all the cores, and Foveola's own code for everything else.
 """
 
-import os
 import warnings
 from contextlib import ExitStack
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import torch
 
 import foveola
-from benchmarks.denoise import LEVELS, dtcwt
+from benchmarks.components import LEVELS, dtcwt
+from benchmarks.shared import DATA, forests_without
+from benchmarks.tables import table
 from benchmarks.timing import seconds
 from foveola.domain.options import Method, Temporal
 from foveola.domain.threads import in_threads
 from foveola.lab.real_scans import interleaved_repeats
-from foveola.lab.training import recipe
-from foveola.lab.training.forest import fit_classifiers, shipped_sources
+from foveola.lab.training.recipe import FOLDS
 from foveola.model.costs import to_costs
 from foveola.model.forest import DOUBT, SHARPNESS
 from foveola.model.forest.features import describe
@@ -41,8 +40,8 @@ def forest_model(classifiers):
     def score(flat):
         def votes(b):
             features = describe(flat.pixels[b], *flat.initial[[0, 2], b])
-            table = features.at(*np.indices(features.shape).reshape(2, -1)).astype(np.float32)
-            return [one.predict_proba(table)[:, 1].reshape(features.shape) for one in classifiers]
+            listed = features.at(*np.indices(features.shape).reshape(2, -1)).astype(np.float32)
+            return [one.predict_proba(listed)[:, 1].reshape(features.shape) for one in classifiers]
 
         found = np.array(in_threads(votes, range(len(flat.pixels))), np.float32)
         yield to_costs(torch.from_numpy(SHARPNESS * np.log(found + DOUBT)))
@@ -71,19 +70,21 @@ def plain(scans, model):
     return eye
 
 
+def timed(route, *arguments, runs):
+    """The least seconds, and a sector's thickness, which shows that both routes do the job."""
+    eyes = []
+    taken = seconds(lambda: eyes.append(route(*arguments)), runs=runs)
+    return taken, eyes[0].result.visits[0].thickness_um(foveola.Layer.TOTAL, foveola.Region.INNER_NASAL)
+
+
 if __name__ == "__main__":
     warnings.showwarning = lambda *_: None  # scikit-learn warns of being called from threads
-    data = Path(os.environ["FOVEOLA_TEST_DATA"])
-    scans = interleaved_repeats(data)
-    model = forest_model(fit_classifiers(shipped_sources(recipe.read_corpus(data))))
-    eyes = default(scans), plain(scans, model)
-    totals = (
-        eye.result.visits[0].thickness_um(foveola.Layer.TOTAL, foveola.Region.INNER_NASAL) for eye in eyes
+    scans, model = interleaved_repeats(DATA), forest_model(forests_without(FOLDS[0]))
+    ours, theirs = timed(default, scans, runs=6), timed(plain, scans, model, runs=3)
+    routes = {"The `dtcwt` package, scikit-learn's forests and the plain PyMaxflow graph": theirs}
+    routes["The default chain"] = ours
+    title = "Four real visits of {} × {} × {}, to their PDF".format(*scans[0].pixels.shape)
+    table(
+        (title, "Time", "Times as fast", "One sector's thickness"),
+        ((name, f"{s:.2f} s", f"{theirs[0] / s:.1f}", f"{um:.1f} µm") for name, (s, um) in routes.items()),
     )
-    print(
-        "Four visits of {} × {} × {}; a sector measures {:.1f} and {:.1f} µm".format(
-            *scans[0].pixels.shape, *totals
-        )
-    )
-    ours, theirs = seconds(default, scans, runs=5), seconds(plain, scans, model, runs=3)
-    print(f"  default {ours:.2f} s, plain {theirs:.1f} s: {theirs / ours:.1f} times as fast")

@@ -1,71 +1,103 @@
-"""The six services against `foveola serve`, both through REST, with every process on this machine.
+"""The six services against `foveola serve`, by REST, DICOM and gRPC, with every process on this machine.
 
-Name any of `volumes`, `sizes` and `listing` to run only those.
+Name any of `volumes`, `sizes`, `calls`, `visits`, `batch` and `listing` to run only those.
 """
 
-import sys
-from collections import Counter
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 from sqlalchemy import insert, text
 
-from benchmarks.timing import copy_as_others, seconds, write_scans
+from benchmarks.calls import calls
+from benchmarks.tables import chosen, formatted, table
+from benchmarks.timing import EYES, SIZES, copy_as_others, seconds, write_scans
 from foveola.gateway.backup import Stored
 from foveola.gateway.catalogue.database import Catalogue
 from foveola.gateway.catalogue.tables import PatientRow, ReportRow, ScanRow, VisitRow
-from foveola.runtime.settings import Stage
 from tests.gateway.api import Api
+from tests.gateway.pacs.orthanc import storescu
 from tests.gateway.servers import Backing, Cluster, Serve, until
 
 SCANS, VISITS = 100_000, 4
+FORMS = "`foveola serve`", "Six services"
+PATIENCE_S = 900
 
 
-def measured(api, paths):
-    """Upload, and wait until all their values can be read."""
-    ids = [api.add(path.read_bytes()) for path in paths]
-    until(
-        lambda: not api.get("/scans", status="queued", limit=1)["items"],
-        "the scans",
-        3000,
-        0.03 * len(ids) ** 0.5,
-    )
-    assert all(api.get(f"/scans/{key}")["status"] == "measured" for key in ids[-3:])
+def upload(api, paths):
+    for path in paths:
+        api.add(path.read_bytes())
 
 
-def volumes(folder, forms):
-    eyes, took = write_scans(folder, 4, one_eye=False), {}
-    print("| 49 × 496 × 512 | One at a time, upload to values | Each of 40 at once | Volumes an hour |")
-    for name, form in forms.items():
-        api, paths = Api(form.url), copy_as_others(folder, eyes, 50)
-        alone = np.median([seconds(measured, api, [path]) for path in paths[:10]])
-        took[name] = np.array([alone, seconds(measured, api, paths[10:]) / 40])
-        print(f"| {name} | {alone:.2f} s | {took[name][1]:.2f} s | {3600 / took[name][1]:.0f} |")
-    print("| The difference | {:.2f} s | {:.2f} s | |".format(*(took["services"] - took["serve"])))
-    calls = Counter()
-    for stage in Stage:
-        process = forms["services"].processes[stage]
-        for line in process.lines():
-            calls[line.get("call")] += line.get("seconds", 0) / 50
-    print(
-        "Over gRPC, with the store:",
-        ", ".join(f"{call} {taken:.2f}" for call, taken in calls.items() if call),
-    )
+def store(port, paths):
+    assert storescu(port, *paths).wait() == 0
 
 
-def sizes(folder, forms):
-    print(f"\n| Upload to values | {' | '.join(forms)} |")
-    cases = {f"{n} B-scans": write_scans(folder, 1, one_eye=True, bscans=n) for n in (25, 145, 512)}
-    visits = write_scans(folder, 21, one_eye=True)
-    cases |= {
-        "5 visits": copy_as_others(folder, visits, 5, one_eye=True),
-        "20 visits": visits[:20],
-        "A 21st": visits[20:],
+def to_values(form, paths, send=None):
+    """The seconds from sending the scans until all their values can be read."""
+    api = Api(form.url)
+
+    def newest(count):
+        return api.get("/scans", limit=count)["items"]
+
+    def is_done():
+        return not api.get("/scans", status="queued", limit=1)["items"]
+
+    def work():
+        (send or partial(upload, api))(paths)
+        until(is_done, "the scans", PATIENCE_S, 0.03 * len(paths) ** 0.5)
+
+    before, taken = newest(1), seconds(work)
+    assert all(scan["status"] == "measured" and scan not in before for scan in newest(len(paths)))
+    return taken
+
+
+def show(title, times, style):
+    table((title, *FORMS, "The difference"), (row(name, pair, style) for name, pair in times.items()))
+
+
+def row(name, pair, style):
+    return name, *formatted((*pair, pair[1] - pair[0]), style, " s")
+
+
+def volumes(folder, *forms):
+    paths = copy_as_others(folder, write_scans(folder, 4, one_eye=False), 10)
+    each = [[to_values(form, [path]) for form in forms] for path in paths]
+    show("One volume at a time, by REST", {"The median of ten": np.median(each, axis=0)}, ".2f")
+
+
+def sizes(folder, serve, cluster):
+    ports = serve.dicom_port, cluster.processes["gateway"].env["FOVEOLA_DICOM_PORT"]
+    times = {}
+    for bscans in SIZES:
+        paths = write_scans(folder, 1, one_eye=True, bscans=bscans)
+        copies = copy_as_others(folder, paths, 1)
+        times[bscans] = [to_values(form, paths) for form in (serve, cluster)] + [
+            to_values(form, copies, partial(store, port))
+            for form, port in zip((serve, cluster), ports, strict=True)
+        ]
+    rows = [(bscans, *formatted(own, ".1f", " s")) for bscans, own in times.items()]
+    rows.append((f"{SIZES[-1]} over 49", *formatted(np.divide(times[SIZES[-1]], times[49]), ".1f", " ×")))
+    table(("B-scans", *(f"{form}, {door}" for door in ("REST", "C-STORE") for form in FORMS)), rows)
+
+
+def visits(folder, *forms):
+    paths = write_scans(folder, 21, one_eye=True)
+    cases = {
+        "5 at once": copy_as_others(folder, paths, 5, one_eye=True),
+        "20 at once": paths[:20],
+        "A 21st": paths[20:],
     }
-    for name, paths in cases.items():
-        each = (f"{seconds(measured, Api(form.url), paths):.1f} s" for form in forms.values())
-        print(f"| {name} | {' | '.join(each)} |")
+    times = {name: [to_values(form, own) for form in forms] for name, own in cases.items()}
+    show("Visits of one eye, by REST", times, ".1f")
+
+
+def batch(folder, *forms):
+    paths = copy_as_others(folder, write_scans(folder, 4, one_eye=False), EYES)
+    each = np.array([to_values(form, paths) for form in forms]) / EYES
+    rows = row("Each", each, ".2f"), ("An hour", *formatted(np.round(3600 / each, -2), ",.0f"))
+    table((f"{EYES} eyes at once, by REST", *FORMS, "The difference"), rows)
 
 
 def fill(catalogue):
@@ -94,49 +126,54 @@ def fill(catalogue):
         ],
     }
     with catalogue.write() as tx:
-        for table, rows in tables.items():
-            tx.execute(insert(table), rows)
+        for kind, rows in tables.items():
+            tx.execute(insert(kind), rows)
         if catalogue.engine.name == "postgresql":
             tx.execute(text("ANALYZE"))  # as autovacuum would have done on the way
     return tables[ScanRow][SCANS // 2]
 
 
-def listing(folder, forms):
-    catalogues = {
-        "serve": Stored.in_folder(forms["serve"].data).catalogue,
-        "services": Catalogue(forms["services"].env["FOVEOLA_DATABASE"]),
+def listing_ms(form, catalogue):
+    http = Api(form.url).http
+
+    def ms(path, body=None):
+        def ask():
+            http.request("POST" if body else "GET", path, json=body).raise_for_status()
+
+        return f"{1000 * np.median([seconds(ask) for _ in range(9)]):.0f} ms"
+
+    before, middle = ms("/scans"), fill(catalogue)
+    return {
+        "The newest scans, before those were added": before,
+        "The newest scans": ms("/scans"),
+        "Scans from halfway": ms(f"/scans?cursor={middle['id']}"),
+        "Failed scans": ms("/scans?status=failed"),
+        "One patient's scans": ms(f"/scans?patient={middle['owner_id']}"),
+        "Patients": ms("/patients"),
+        "Current reports": ms("/reports?current=true"),
+        "A search for a patient who is not there": ms("/patients/search", {"text": "nobody"}),
     }
-    print(f"\nMilliseconds for a page of 100, with {SCANS:,} scans in the catalogue")
-    for name, form in forms.items():
-        http = Api(form.url).http
 
-        def ms(path, body=None, http=http):
-            def ask():
-                http.request("POST" if body else "GET", path, json=body).raise_for_status()
 
-            return f"{1000 * np.median([seconds(ask) for _ in range(9)]):.0f}"
+def listing(_, serve, cluster):
+    alone = listing_ms(serve, Stored.in_folder(serve.data).catalogue)
+    six = listing_ms(cluster, Catalogue(cluster.env["FOVEOLA_DATABASE"]))
+    title = f"A page of 100, among {SCANS:,} scans of {SCANS // VISITS:,} patients"
+    table((title, *FORMS), ((name, alone[name], six[name]) for name in alone))
 
-        before, middle = ms("/scans"), fill(catalogues[name])
-        asked = {
-            "scans": ms("/scans"),
-            "halfway": ms(f"/scans?cursor={middle['id']}"),
-            "failed": ms("/scans?status=failed"),
-            "a patient's": ms(f"/scans?patient={middle['owner_id']}"),
-            "patients": ms("/patients"),
-            "reports": ms("/reports?current=true"),
-            "a search for no one": ms("/patients/search", {"text": "nobody"}),
-        }
-        print(f"  {name}: scans before filling {before};", ", ".join(f"{k} {v}" for k, v in asked.items()))
+
+def main(here):
+    parts = chosen(volumes, sizes, calls, visits, batch, listing)
+    with (
+        Backing(here) as backing,
+        Cluster(Path(mkdtemp(dir=here)), backing) as cluster,
+        Serve(Path(mkdtemp(dir=here))) as serve,
+    ):
+        for part in parts:
+            with TemporaryDirectory() as own:
+                part(Path(own), serve, cluster)
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        here = Path(scratch)
-        with (
-            Backing(here) as backing,
-            Cluster(Path(mkdtemp(dir=here)), backing) as cluster,
-            Serve(Path(mkdtemp(dir=here))) as alone,
-        ):
-            for part in (volumes, sizes, listing):
-                if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                    part(here, {"serve": alone, "services": cluster})
+        main(Path(scratch))

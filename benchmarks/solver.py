@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+from benchmarks.tables import table
 from foveola.segment.cut import solve, solve_plain
 from foveola.segment.problem import energy
 
@@ -54,7 +55,11 @@ def alone(function, *arguments):
 if __name__ == "__main__":
     pickled = alone(problems, Path(os.environ["FOVEOLA_TEST_DATA"]))
     plain, tuned = (alone(run, solver, pickled) for solver in (solve_plain, solve))
-    print(f"Four visits, {plain[3]:,} nodes. Memory is the problem's and the solver's.")
-    for name, (seconds, memory_mb, reached, _) in (("plain", plain), ("tuned", tuned)):
-        print(f"  {name}: {seconds:.2f} s, {memory_mb:.0f} MB, energy {reached:.0f}")
-    print(f"  {plain[0] / tuned[0]:.1f} times as fast, in 1/{plain[1] / tuned[1]:.1f} of the memory")
+    print(f"The graph has {plain[3] / 1e6:.1f} million nodes. Memory is the problem's and the solver's.")
+    table(
+        ("One cut over those visits", "Time, with building", "Times as fast", "Memory", "Energy"),
+        (
+            (name, f"{seconds:.2f} s", f"{plain[0] / seconds:.1f}", f"{mb:,.0f} MB", f"{reached:,.0f}")
+            for name, (seconds, mb, reached, _) in (("The plain graph", plain), ("Bracketed first", tuned))
+        ),
+    )

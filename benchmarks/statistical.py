@@ -1,30 +1,25 @@
-"""The statistical method: leave-one-eye-out on Miami, its confidence, and its speed."""
+"""The statistical method: leave-one-eye-out on Miami, and its confidence."""
 
-import os
-import time
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import torch
 
-from foveola.domain.layers import Boundary
-from foveola.domain.options import Device, Method
-from foveola.ingest.stage import read_scan
-from foveola.lab.evaluation import Errors, compare
-from foveola.lab.tracings import Traced, read_traced
-from foveola.lab.training import recipe
-from foveola.lab.training.shapes import HIDDEN
+from benchmarks.shared import corpus, duke, miami, network_on_miami, statistical_without
+from benchmarks.tables import table
+from foveola.domain.options import Method
+from foveola.lab.evaluation import Errors, compare, evaluate
+from foveola.lab.tracings import Traced
 from foveola.lab.training.statistical import shipped_statistical
-from foveola.model.stage import Model, load_model, weigh_evidence
+from foveola.model.stage import Model, load_model
 from foveola.model.statistical.method import StatisticalModel, batches, scorer
 from foveola.model.statistical.points import fit_points
 from foveola.pipeline import segment_alone
 from foveola.preprocess.stage import preprocess
-from foveola.segment.single import segment_single
 
 CPU = torch.device("cpu")
 ONE_EYE = "subject01", "subject08"
+STAGES = "The shape model fitted to the tracing itself", "Stage 1", "Stage 2"
 CONFIDENCE_EDGES = 0.0, 0.4, 0.7, 0.9, 1.0
 
 
@@ -40,7 +35,7 @@ def stages(subject: Traced, tensors: dict[str, torch.Tensor]) -> dict[str, Error
         depth_um = fit_points(model.shape, traced_um, traced.isfinite().float(), bscans.x_mm).depth_um
         shaped = depth_um / flat.frame.geometry.axial_um
         shaped += (traced - shaped).nanmean(dim=1, keepdim=True)
-        for name, rows in ("fitted to the tracing", shaped), ("stage 1", fit.rows), ("stage 2", refined.rows):
+        for name, rows in zip(STAGES, (shaped, fit.rows, refined.rows), strict=True):
             lines[name].append(flat.frame.to_native(rows.numpy().swapaxes(0, 1)))
     return {
         name: compare(np.concatenate(rows, axis=1), subject.rows, axial_um=subject.axial_um)
@@ -58,62 +53,49 @@ def whole_method(subject: Traced, model: Model) -> tuple[Errors, np.ndarray]:
     return compare(rows, subject.rows, axial_um=subject.axial_um), points
 
 
-def print_errors(name: str, parts: list[Errors]) -> None:
+def cell(parts: list[Errors]) -> str:
     errors = Errors.pooled(parts)
-    print(f"{name}: E_B of nine {errors.e_b_of_nine:.1%}, mean absolute error {errors.overall_um:.2f} µm")
+    return f"{errors.e_b_of_nine:.1%} ({errors.overall_um:.2f} µm)"
 
 
-def print_confidence(name: str, points: list[np.ndarray]) -> None:
+def by_confidence(name: str, points: list[np.ndarray]) -> tuple[str, ...]:
     confidence, near = np.concatenate(points, axis=1)
     counts, hits = (np.histogram(confidence, CONFIDENCE_EDGES, weights=w)[0] for w in (None, near))
-    print(f"{name}, by confidence between {CONFIDENCE_EDGES}:")
-    print("  share of the points", (counts / counts.sum()).round(3), "within 10 µm", (hits / counts).round(2))
+    return name, *map("{:.0%} ({:.0%})".format, hits / counts, counts / counts.sum())
 
 
-def accuracy(data: Path) -> None:
-    corpus, subjects = recipe.read_corpus(data), {one.name: one for one in recipe.read_miami(data)}
-    errors, points = defaultdict(list), []
+def main() -> None:
+    network, subjects = network_on_miami(), {one.name: one for one in miami()}
+    nonlinear, linear, healthy = defaultdict(list), defaultdict(list), []
     for eye in [ONE_EYE, *((name,) for name in subjects if name not in ONE_EYE)]:
-        for kind, hidden in ("Linear", 0), ("Nonlinear", HIDDEN):
-            tensors = shipped_statistical(corpus, leave_out=eye, hidden=hidden)
-            for name in eye:
-                for stage, part in stages(subjects[name], tensors).items():
-                    errors[f"{kind}, {stage}"].append(part)
+        tensors, plainer = statistical_without(eye), shipped_statistical(corpus(), leave_out=eye, hidden=0)
         for name in eye:
-            part, own = whole_method(subjects[name], Model(Method.STATISTICAL, "", scorer(tensors, CPU)))
-            errors["The whole method"].append(part)
-            points.append(own)
-    for name, parts in errors.items():
-        print_errors(name, parts)
-    whole = Errors.pooled(errors["The whole method"])
-    print(
-        "  µm:",
-        ", ".join(f"{b.label} {um:.1f}" for b, um in zip(Boundary, whole.mean_absolute_um, strict=True)),
+            for errors, own in (nonlinear, tensors), (linear, plainer):
+                for stage, part in stages(subjects[name], own).items():
+                    errors[stage].append(part)
+            healthy.append(whole_method(subjects[name], Model(Method.STATISTICAL, "", scorer(tensors, CPU))))
+    edema = [whole_method(one, load_model(Method.STATISTICAL)) for one in duke()]
+    (healthy_errors, healthy_points), (edema_errors, edema_points) = (
+        zip(*own, strict=True) for own in (healthy, edema)
     )
-    print_confidence("Miami", points)
-
-    duke = read_traced(data / "duke-dme", axial_um=3.87, lateral_um=11.4, grader=1)
-    parts, points = zip(*(whole_method(one, load_model(Method.STATISTICAL)) for one in duke), strict=True)
-    print_errors("Duke's edema, with the shipped model", parts)
-    print_confidence("Duke", points)
-
-
-def speed(data: Path) -> None:
-    scan = read_scan(data / "spectralis-xml" / "healthy")
-    for method in Method.NETWORK, Method.STATISTICAL:
-        model = load_model(method, Device.CPU)
-        for _ in range(2):  # the first run compiles
-            wall, cpu = time.perf_counter(), time.process_time()
-            flat = preprocess(scan.pixels, scan.geometry, register=method is Method.STATISTICAL)
-            before = time.process_time()
-            evidence = weigh_evidence(flat, model)
-            own = time.process_time() - before
-            segment_single(evidence)
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        print(f"{method}, 49 B-scans: {wall:.2f} s; {cpu:.2f} s of CPU, of which the model takes {own:.2f}")
+    table(
+        ("E_B (mean absolute error)", "Nonlinear PCA, as shipped", "Linear PCA", "The network"),
+        [
+            *((stage, cell(nonlinear[stage]), cell(linear[stage])) for stage in linear),
+            ("The whole method, after the graph", cell(healthy_errors), "", cell([network])),
+            (
+                "The same on Duke's edema",
+                cell(edema_errors),
+                "",
+                cell([evaluate(x, load_model()) for x in duke()]),
+            ),
+        ],
+    )
+    table(
+        ("Points within 10 µm, at a confidence of", "under 0.4", "0.4 to 0.7", "0.7 to 0.9", "over 0.9"),
+        (by_confidence("Miami, left out", healthy_points), by_confidence("Duke", edema_points)),
+    )
 
 
 if __name__ == "__main__":
-    folder = Path(os.environ["FOVEOLA_TEST_DATA"])
-    speed(folder)
-    accuracy(folder)
+    main()

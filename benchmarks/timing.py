@@ -12,11 +12,14 @@ import numpy as np
 from pydicom import dcmread
 from pydicom.uid import generate_uid
 
+from benchmarks.kept import kept
 from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.scan import Patient
 from foveola.lab.dicom_writer import write_dicom
 from foveola.lab.phantom import Anatomy, phantom_visit
-from foveola.lab.phantom.visit import INFO
+
+SIZES = 25, 49, 145, 512  # B-scans
+EYES = 200
 
 # A child's peak memory starts at its parent's, so a small process starts the command and reports on it.
 MEASURED = """import resource, subprocess, sys, time
@@ -25,22 +28,24 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)"""
 
 
-def write_scans(folder, count, *, one_eye, bscans=49, ascans=512):
-    """Yearly visits of one eye, or one scan each of so many. All cover 6 × 6 mm."""
+@kept
+def _phantom(anatomy, year, bscans, ascans):
     geometry = Geometry.raster(
         bscans, ascans, axial_um=3.872, lateral_um=5940 / ascans, bscan_step_um=5940 / (bscans - 1)
     )
-    rng, into = np.random.default_rng(0), Path(mkdtemp(dir=folder))
+    rng = np.random.default_rng(year)
+    pose = Affine.similarity(shift_mm=rng.normal(0, 0.1, 2), rotation_deg=rng.normal(0, 2))
+    return phantom_visit(Anatomy(anatomy), geometry=geometry, pose=pose, seed=year).scan
+
+
+def write_scans(folder, count, *, one_eye, bscans=49, ascans=512):
+    """Yearly visits of one eye, or one scan each of so many. All cover 6 × 6 mm."""
+    into = Path(mkdtemp(dir=folder))
     for t in range(count):
+        scan = _phantom(40 if one_eye else 40 + t, t, bscans, ascans)
         patient = Patient(id=into.name if one_eye else f"{into.name}-{t}")
-        phantom = phantom_visit(
-            Anatomy(40 if one_eye else 40 + t),
-            info=replace(INFO, patient=patient, acquired=datetime(2000 + t, 1, 6)),
-            geometry=geometry,
-            pose=Affine.similarity(shift_mm=rng.normal(0, 0.1, 2), rotation_deg=rng.normal(0, 2)),
-            seed=t,
-        )
-        write_dicom(phantom.scan, into / f"{t:04}.dcm")
+        info = replace(scan.info, patient=patient, acquired=datetime(2000 + t, 1, 6))
+        write_dicom(replace(scan, info=info), into / f"{t:04}.dcm")
     return sorted(into.iterdir())
 
 
@@ -67,7 +72,10 @@ def seconds(work, *arguments, runs=1, clock=time.perf_counter):
     return min(taken)
 
 
+def process(*words):
+    """The seconds and GB of a program, from the start of its process."""
+    return np.array(subprocess.check_output([sys.executable, "-c", MEASURED, *words]).split(), float)
+
+
 def command(*words):
-    """The seconds and GB of a `foveola` command, from the start of its process."""
-    program = Path(sys.executable).with_name("foveola")
-    return np.array(subprocess.check_output([sys.executable, "-c", MEASURED, program, *words]).split(), float)
+    return process(Path(sys.executable).with_name("foveola"), *words)

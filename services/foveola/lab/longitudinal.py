@@ -19,12 +19,7 @@ from foveola.model.stage import Model
 from foveola.pipeline import join_visits, prepare, segment_alone
 from foveola.report.grids import ANNULUS_SECTORS, LAYER_INDEX, REGION_INDEX
 from foveola.report.stage import measure
-from foveola.segment import paper
-from foveola.segment.joint import restate
 from foveola.segment.stage import Single, segment_series
-
-Mode = Temporal | float
-"""A number is `paper` with that weight."""
 
 GCIPL = LAYER_INDEX[Layer.GCIPL]
 ANNULUS = REGION_INDEX[Region.ANNULUS]
@@ -46,14 +41,11 @@ class Trial:
         (series,) = join_visits(list(map(prepare, scans, singles)), Temporal.OFF)
         return cls(series, singles, tuple(scans))
 
-    def joint(self, mode: Mode) -> list[Surfaces]:
+    def joint(self, mode: Temporal) -> list[Surfaces]:
         transforms = [visit.alignment.transform for visit in self.series.visits]
-        if isinstance(mode, Temporal):
-            return segment_series(self.singles, transforms, mode)
-        joint = paper.segment_jointly(self.singles, transforms, weight=mode)
-        return [restate(one, rows, one.frame.visible) for one, rows in zip(self.singles, joint, strict=True)]
+        return segment_series(self.singles, transforms, mode)
 
-    def thickness_um(self, mode: Mode) -> Floats:
+    def thickness_um(self, mode: Temporal) -> Floats:
         """(visit, layer, region), as reported."""
         return self._measure(self.joint(mode))
 

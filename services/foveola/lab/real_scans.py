@@ -32,7 +32,7 @@ def interleaved_repeats(data: Path) -> list[Scan]:
     They have independent speckle and no true change, and each lies one dense step above the last.
     Which eye it is was not recorded; its nerve fibres are thicker on the right.
     """
-    dense = _bonn_scan(data)
+    dense = bonn_scan(data)
     pixels, axial_um, lateral_um = dense.pixels, dense.geometry.axial_um, dense.geometry.lateral_um
     count = len(pixels) // REPEATS
     geometry = Geometry.raster(
@@ -50,7 +50,7 @@ def interleaved_repeats(data: Path) -> list[Scan]:
 
 def bonn_bm_errors_um(data: Path, model: Model) -> tuple[Map, Mask]:
     """The distance from the expert's BM over the whole dense volume, and where drusen lift the RPE."""
-    scan = _bonn_scan(data)
+    scan = bonn_scan(data)
     with np.load(data / "bonn-drusen" / "grader1.npz") as traced:
         bm, rpe = traced["surfaces"][Boundary.BM], traced["rpe_band"]
     ours = segment_alone(scan.pixels, scan.geometry, model).surfaces.rows[Boundary.BM]
@@ -77,7 +77,7 @@ def scanner_sectors_um(folder: Path) -> dict[Region, float]:
     return {ZONES[zone.findtext("Name")]: 1000 * float(zone.findtext("AvgThickness")) for zone in zones}
 
 
-def _bonn_scan(data: Path) -> Scan:
+def bonn_scan(data: Path) -> Scan:
     return _read_folder(data / "bonn-drusen" / "bscans", Eye.OD, 3.872, 11.182, BONN_STEP_UM)
 
 
