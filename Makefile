@@ -12,6 +12,8 @@ BENCHMARKS := speed plain solver services pacs review accuracy quality correctio
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 is needed: give make PYTHON=python3.11")'
+	@echo "Installing into .venv. This takes some minutes, most of all PyTorch (docs/development.md)."
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
 	touch $@
