@@ -5,7 +5,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 COMPOSE ?= docker compose
 ENGINE ?= docker
 FORM ?= cpu
-BENCHMARKS := speed plain solver services pacs review accuracy quality corrections alignment longitudinal trends denoise forest statistical prior training
+BENCHMARKS := training forest statistical longitudinal trends prior alignment accuracy denoise corrections quality formats cross_validation speed plain solver components services pacs review sizing
 
 .PHONY: install demo up up-demo up-gpu down image check test soak protos bench weights cross-validate needs-data
 
@@ -60,7 +60,7 @@ protos: .venv/developer
 	$(BIN)/python protos/generate.py services
 
 bench: .venv/developer needs-data
-	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+	$(BIN)/python -m benchmarks $(BENCHMARKS)
 
 weights: .venv/installed needs-data
 	$(BIN)/python -m foveola.lab.training.shipped "$(FOVEOLA_TEST_DATA)"
