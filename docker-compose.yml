@@ -65,7 +65,7 @@ services:
     command: [service, gateway]
     environment:
       <<: *settings
-      FOVEOLA_DATABASE: postgresql://foveola:${POSTGRES_PASSWORD:?run deploy/secrets.sh}@postgres:5432/foveola
+      FOVEOLA_DATABASE: postgresql://foveola:${POSTGRES_PASSWORD:?run deploy/secrets.sh}@postgres:5432/foveola?sslmode=disable
       FOVEOLA_NATS: nats://foveola:${NATS_PASSWORD:?run deploy/secrets.sh}@nats:4222
       FOVEOLA_API_TOKEN: ${FOVEOLA_API_TOKEN:?run deploy/secrets.sh}
       FOVEOLA_INGEST_TARGET: dns:///ingest:50051
@@ -120,7 +120,7 @@ services:
 
   s3:
     <<: *confined
-    image: chrislusf/seaweedfs:4.18
+    image: chrislusf/seaweedfs:4.21
     user: root  # the owner of a new volume; it has no capabilities
     entrypoint: [sh, /config/s3.sh, /store]
     environment:

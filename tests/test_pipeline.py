@@ -146,3 +146,9 @@ def test_a_change_that_rests_on_a_partial_baseline_says_so(phantom):
     rows = [row for row in thickness_csv([eye.result]).splitlines() if ",GCIPL,annulus_superior," in row]
     assert [row.rpartition(",")[2] for row in rows] == ["review;partial", "good;partial_change"]
     assert "Earlier visits that need review: 1" in PdfReader(BytesIO(eye.pdf())).pages[0].extract_text()
+
+
+def test_an_eye_may_be_given_by_its_name():
+    assert replace(INFO, eye="OS").eye is Eye.OS
+    with pytest.raises(ValueError, match="'both' is not a valid Eye"):
+        replace(INFO, eye="both")

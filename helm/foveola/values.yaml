@@ -2,7 +2,7 @@
 
 image:
   repository: foveola
-  tag: ""  # the chart's appVersion. A service's `form` is appended, as in foveola:0.1.0-cpu
+  tag: ""  # the chart's appVersion. A service's `form` is appended, as in foveola:0.2.0-cpu
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -115,7 +115,7 @@ bundled:
     storageClass: ""
     resources: {requests: {cpu: 25m, memory: 64Mi}, limits: {memory: 512Mi}}
   s3:
-    image: chrislusf/seaweedfs:4.18
+    image: chrislusf/seaweedfs:4.21
     size: 50Gi
     storageClass: ""
     resources: {requests: {cpu: 100m, memory: 512Mi}, limits: {memory: 2Gi}}

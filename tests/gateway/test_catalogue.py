@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import psycopg
+import pytest
 from sqlalchemy import func, select, text
 
 from foveola.gateway.catalogue.audit import record
 from foveola.gateway.catalogue.database import CONNECTIONS, Catalogue
 from foveola.gateway.catalogue.tables import AuditRow
+from foveola.runtime.errors import UnavailableError
 from tests.gateway.servers import Postgres, until
 
 
@@ -50,3 +52,11 @@ def test_names_come_back_from_a_database_without_an_encoding(backing):
         record(tx, "Müller 山田", "something")
     with catalogue.read() as tx:
         assert tx.scalar(select(AuditRow.actor)) == "Müller 山田"
+
+
+def test_a_server_elsewhere_must_offer_tls_unless_the_url_says_otherwise(backing, monkeypatch):
+    monkeypatch.setattr("foveola.gateway.catalogue.database.is_loopback", lambda host: False)
+    url = backing.postgres.new_database()
+    with pytest.raises(UnavailableError, match="server does not support SSL"):
+        Catalogue(url).migrate()
+    Catalogue(f"{url}?sslmode=disable").migrate()

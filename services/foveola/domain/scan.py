@@ -50,6 +50,10 @@ class ScanInfo:
     uid: str = ""  # the SOP Instance UID, if there is one
     scanner: str = ""  # maker and model
 
+    def __post_init__(self) -> None:
+        """Take the eye by its name too."""
+        object.__setattr__(self, "eye", Eye(self.eye))
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Header:

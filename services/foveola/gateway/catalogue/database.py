@@ -1,5 +1,6 @@
 """Transactions on the catalogue, and its migration."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from sqlalchemy.orm import Session
 
 from foveola.domain.errors import FoveolaError
 from foveola.runtime.errors import FullError, UnavailableError
+from foveola.runtime.hosts import is_loopback
 
 WRITER_LOCK = 0x466F76656F6C61  # "Foveola"
 CONNECTIONS = 16  # the chart's four gateways and an upgrade's fifth stay within PostgreSQL's default of 100
@@ -108,7 +110,7 @@ def _open(given: str | URL) -> Engine:
         "pool_timeout": 10,
     }
     if url.get_backend_name() in ("postgres", "postgresql"):
-        url = url.set(drivername="postgresql+psycopg")
+        url = _encrypted(url.set(drivername="postgresql+psycopg"))
         # Under a stricter default, a writer would see the catalogue as it was before its turn came.
         return create_engine(
             url, connect_args=_POSTGRES, isolation_level="READ COMMITTED", pool_pre_ping=True, **shared
@@ -118,6 +120,13 @@ def _open(given: str | URL) -> Engine:
     engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **shared)
     event.listen(engine, "connect", lambda sqlite, _: [sqlite.execute(f"PRAGMA {one}") for one in _PRAGMAS])
     return engine
+
+
+def _encrypted(url: URL) -> URL:
+    """Unless told what to do, PostgreSQL's client falls back to plain text, also across a network."""
+    if not url.host or is_loopback(url.host) or "sslmode" in url.query or "PGSSLMODE" in os.environ:
+        return url
+    return url.update_query_dict({"sslmode": "require"})
 
 
 @contextmanager
