@@ -5,7 +5,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 COMPOSE ?= docker compose
 ENGINE ?= docker
 FORM ?= cpu
-BENCHMARKS := training forest statistical longitudinal trends prior alignment accuracy denoise corrections quality formats cross_validation speed plain solver components services pacs review sizing
+BENCHMARKS := training forest statistical longitudinal trends prior alignment cross_validation accuracy denoise corrections quality formats speed plain solver components services pacs review sizing
 
 .PHONY: install demo up up-demo up-gpu down image check test soak protos bench weights cross-validate needs-data
 

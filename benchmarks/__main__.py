@@ -17,7 +17,7 @@ from foveola.domain.threads import cores
 # These read no clock, so they share the machine, with a core each. The longest start first.
 UNTIMED = (
     *("training", "forest", "statistical", "longitudinal", "trends", "prior"),
-    *("alignment", "accuracy", "denoise", "corrections", "quality", "formats"),
+    *("alignment", "cross_validation", "accuracy", "denoise", "corrections", "quality", "formats"),
 )
 NEED_FOLDS = {"cross_validation", "forest", "statistical", "prior"}
 FIND_FOLDS = "from benchmarks.shared import fold_folders; fold_folders()"

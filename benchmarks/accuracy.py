@@ -1,62 +1,82 @@
 """The shipped network on data that it never learned from."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 
 import foveola
+from benchmarks.shared import DATA, duke
+from benchmarks.tables import formatted, table
 from foveola.domain.geometry import Affine
-from foveola.domain.layers import Layer
+from foveola.domain.layers import Boundary, Layer
 from foveola.lab.degrade import COMPARED
-from foveola.lab.evaluation import Errors, compare, evaluate, evaluate_in_noise
+from foveola.lab.evaluation import CURVE_DB, Errors, compare, evaluate, evaluate_in_noise
 from foveola.lab.phantom import Anatomy, phantom_visit
 from foveola.lab.real_scans import bonn_bm_errors_um, scanner_sectors_um
 from foveola.lab.tracings import read_traced
+from foveola.model.network import BoundaryNet
+
+BOUNDARIES = "Mean", *(boundary.label for boundary in Boundary), "Given no value"
+LEVELS = "Clean", *(f"{db:.0f} dB" for db in CURVE_DB), f"{CURVE_DB[-1]:.0f} dB over clean"
 
 
-def line(name, errors):
-    each = " ".join(f"{um:.1f}" for um in errors.mean_absolute_um if np.isfinite(um))
-    print(f"{name}: {errors.overall_um:.2f} µm ({each}), {errors.missed:.1%} given no value")
+def by_boundary(errors):
+    return f"{errors.overall_um:.2f}", *formatted(errors.mean_absolute_um, ".1f"), f"{errors.missed:.1%}"
 
 
-def main(data):
-    model = foveola.load_model()
-    for name, axial_um, lateral_um in (("duke-dme", 3.87, 11.4), ("nr206-cirrus", 4.0, 8.0)):
-        subjects = read_traced(data / name, axial_um=axial_um, lateral_um=lateral_um, grader=1)
-        line(name, Errors.pooled(evaluate(one, model, boundaries=COMPARED) for one in subjects))
-    first, second = (read_traced(data / "duke-dme", axial_um=3.87, lateral_um=11.4, grader=n) for n in (1, 2))
-    pairs = (
-        compare(b.rows, a.rows, axial_um=3.87, boundaries=COMPARED)
-        for a, b in zip(first, second, strict=True)
+def by_level(curves):
+    means_um = [Errors.pooled(level).overall_um for level in zip(*curves, strict=True)]
+    return formatted([*means_um, means_um[-1] / means_um[0]], ".2f")
+
+
+def other_sets(model):
+    yield (
+        "Duke, edema, against its first expert",
+        [evaluate(one, model, boundaries=COMPARED) for one in duke()],
     )
-    line("duke-dme, its second grader", Errors.pooled(pairs))
-    curves = [evaluate_in_noise(one, model, boundaries=COMPARED) for one in first]
-    clean, *_, weakest = (Errors.pooled(level).overall_um for level in zip(*curves, strict=True))
-    print(f"duke-dme at 12 dB: {weakest:.2f} µm, {weakest / clean:.2f} times its clean error")
-    errors_um, under_drusen = bonn_bm_errors_um(data, model)
-    everywhere_um, drusen_um = np.nanmean(errors_um), np.nanmean(errors_um[under_drusen])
-    print(f"bonn-drusen, BM: {everywhere_um:.2f} µm, and {drusen_um:.2f} under drusen")
+    second = read_traced(DATA / "duke-dme", axial_um=3.87, lateral_um=11.4, grader=2)
+    pairs = zip(second, duke(), strict=True)
+    gaps = [compare(b.rows, a.rows, axial_um=3.87, boundaries=COMPARED) for b, a in pairs]
+    yield "Its second expert against the first", gaps
+    cirrus = read_traced(DATA / "nr206-cirrus", axial_um=4.0, lateral_um=8.0)
+    yield "NR206, healthy, Cirrus", [evaluate(one, model, boundaries=COMPARED) for one in cirrus]
 
-    healthy = data / "spectralis-xml" / "healthy"
-    scans = foveola.read_scan(healthy), foveola.read_scan(data / "dicom" / "healthy-od.dcm")
-    xml, dicom = (
-        eye.result.visits[0] for eye in foveola.analyze_scans(scans, foveola.Options(center="scan"))
-    )
-    gaps = [xml.thickness_um(Layer.TOTAL, region) - um for region, um in scanner_sectors_um(healthy).items()]
-    print(f"Healthy volume minus the scanner, nine sectors: {min(gaps):+.1f} to {max(gaps):+.1f} µm")
-    print(f"  its DICOM against its XML: {np.nanmax(np.abs(xml.thickness.um - dicom.thickness.um)):.2f} µm")
 
-    errors, fovea_mm = [], []
+def decentred_phantoms():
     for seed in range(50, 58):
         phantom = phantom_visit(Anatomy(seed), pose=Affine.similarity(shift_mm=(np.cos(seed), np.sin(seed))))
         (eye,) = foveola.analyze_scans([phantom.scan])
         rows, axial_um = eye.series.visits[0].single.rows, phantom.scan.geometry.axial_um
-        errors.append(compare(rows, phantom.rows, axial_um=axial_um))
-        fovea_mm.append(np.linalg.norm(eye.result.visits[0].fovea_mm - phantom.fovea_mm))
-    line("Eight phantoms", Errors.pooled(errors))
-    print(f"  their fovea, 1 mm off centre: within {max(fovea_mm):.3f} mm")
+        off_mm = np.linalg.norm(eye.result.visits[0].fovea_mm - phantom.fovea_mm)
+        yield compare(rows, phantom.rows, axial_um=axial_um), off_mm
+
+
+def checks(model):
+    errors_um, under_drusen = bonn_bm_errors_um(DATA, model)
+    everywhere_um, drusen_um = np.nanmean(errors_um), np.nanmean(errors_um[under_drusen])
+    yield (
+        "BM in Bonn's volume, against its expert",
+        f"{everywhere_um:.2f} µm, and {drusen_um:.2f} under drusen",
+    )
+    healthy = DATA / "spectralis-xml" / "healthy"
+    scans = foveola.read_scan(healthy), foveola.read_scan(DATA / "dicom" / "healthy-od.dcm")
+    xml, dicom = (
+        eye.result.visits[0] for eye in foveola.analyze_scans(scans, foveola.Options(center="scan"))
+    )
+    gaps = [xml.thickness_um(Layer.TOTAL, region) - um for region, um in scanner_sectors_um(healthy).items()]
+    yield (
+        "A healthy Spectralis volume, nine sectors of total thickness, minus the scanner's",
+        f"{min(gaps):+.1f} to {max(gaps):+.1f} µm",
+    )
+    apart_um = np.nanmax(np.abs(xml.thickness.um - dicom.thickness.um))
+    yield "The same volume as DICOM and as XML", f"Within {apart_um:.2f} µm"
 
 
 if __name__ == "__main__":
-    main(Path(os.environ["FOVEOLA_TEST_DATA"]))
+    model = foveola.load_model()
+    print(f"The network has {sum(one.numel() for one in BoundaryNet().parameters()):,} parameters")
+    errors, fovea_mm = zip(*decentred_phantoms(), strict=True)
+    sets = *other_sets(model), ("Eight synthetic eyes", errors)
+    table(("Set", *BOUNDARIES), ((name, *by_boundary(Errors.pooled(parts))) for name, parts in sets))
+    curves = [evaluate_in_noise(one, model, boundaries=COMPARED) for one in duke()]
+    table(("Duke", *LEVELS), [("Mean error", *by_level(curves))])
+    fovea = "The fovea of synthetic eyes, 1 mm off centre", f"Within {max(fovea_mm):.3f} mm"
+    table(("Check", "Result"), (*checks(model), fovea))
