@@ -80,14 +80,6 @@ class Box:
         return self.left + self.width / 2
 
 
-class _Jpeg(ImageReader):  # type: ignore[misc]
-    _dataA = None  # noqa: N815
-
-    def getRGBData(self) -> bytes:  # noqa: N802
-        """reportlab would decode the picture only to name it by a hash."""
-        return bytes(self.fp.getvalue())
-
-
 class Sheet:
     """Text is drawn as it is: nothing reads it as markup."""
 
@@ -160,7 +152,7 @@ class Sheet:
         file = BytesIO()
         picture.save(file, "JPEG", quality=88, subsampling=0)  # embedded as it is, with no second encoding
         file.seek(0)
-        self._canvas.drawImage(_Jpeg(file), box.left, PAGE_HEIGHT - box.bottom, box.width, box.height)
+        self._canvas.drawImage(ImageReader(file), box.left, PAGE_HEIGHT - box.bottom, box.width, box.height)
 
     def finish(self) -> bytes:
         pages = self._canvas.getPageNumber()
