@@ -4,7 +4,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from benchmarks.accuracy import BOUNDARIES, LEVELS, by_boundary, by_level
-from benchmarks.shared import DATA, FOLD_ROOT, fold_folders, miami
+from benchmarks.shared import DATA, FOLD_ROOT, folds_with_priors, miami
 from benchmarks.tables import formatted, table
 from foveola.domain.device import choose_device
 from foveola.domain.options import Device, Method
@@ -28,7 +28,9 @@ if __name__ == "__main__":
     paths = [weights_path(Method.NETWORK, FOLD_ROOT / f"fold{n}") for n in range(len(recipe.FOLDS))]
     if not all(path.exists() for path in paths):
         train_folds(paths)
-    models = {name: load_model(folder=folder) for fold, folder in fold_folders().items() for name in fold}
+    models = {
+        name: load_model(folder=folder) for fold, folder in folds_with_priors().items() for name in fold
+    }
     curves = [evaluate_in_noise(one, models[one.name]) for one in miami()]
     clean = Errors.pooled(curve[0] for curve in curves)
     moved = Errors.pooled(

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.shared import DATA, duke, fold_folders, miami, statistical_without
+from benchmarks.shared import DATA, duke, folds_with_priors, miami
 from benchmarks.tables import formatted, share, table
 from foveola.domain.arrays import Mask, Rows
 from foveola.domain.geometry import Affine, Geometry
 from foveola.domain.layers import Boundary, Layer
-from foveola.domain.options import Method
 from foveola.domain.scan import Scan
 from foveola.ingest.image import read_image
 from foveola.ingest.stage import read_scan
@@ -22,10 +21,9 @@ from foveola.lab.alter import dim
 from foveola.lab.phantom import Anatomy, phantom_visit, swelling, thinning
 from foveola.lab.phantom.visit import INFO
 from foveola.lab.real_scans import optovue_scan
-from foveola.lab.record import fingerprints, write_weights
 from foveola.lab.tracings import Traced
 from foveola.model.prior import apply_prior
-from foveola.model.stage import load_model, weigh_evidence, weights_path
+from foveola.model.stage import load_model, weigh_evidence
 from foveola.preprocess.stage import preprocess
 from foveola.segment.single import segment_single
 
@@ -89,9 +87,7 @@ def row(name: str, parts: list[np.ndarray]) -> tuple[str, ...]:
 
 def effect() -> Iterator[tuple[str, ...]]:
     cases = []
-    for fold, folder in fold_folders().items():
-        seen = fingerprints(one.pixels for one in miami() if one.name not in fold)
-        write_weights(weights_path(Method.STATISTICAL, folder), statistical_without(fold), trained_on=seen)
+    for fold, folder in folds_with_priors().items():
         cases += [(case, folder) for one in miami() if one.name in fold for case in loose(one)]
     yield row("Miami, no shadow", [measure(case, folder) for case, folder in cases])
     rng = np.random.default_rng(0)

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.kept import kept
 from foveola.domain.options import Method
 from foveola.lab.evaluation import Errors, evaluate
-from foveola.lab.record import fingerprints, read_record
+from foveola.lab.record import fingerprints, read_record, write_weights
 from foveola.lab.tracings import read_traced
 from foveola.lab.training import recipe
 from foveola.lab.training.forest import fit_classifiers, shipped_sources
@@ -52,6 +52,15 @@ def fold_folders():
         path, left_out = weights_path(Method.NETWORK, folder), [one for one in miami() if one.name in fold]
         if not path.exists() or read_record(path) & fingerprints(one.pixels for one in left_out):
             sys.exit(f"{folder} has no network that left out {', '.join(fold)}: run `make cross-validate`")
+    return folders
+
+
+def folds_with_priors():
+    """The shipped shape prior learned from every Miami eye, so each fold gets one of its own."""
+    folders = fold_folders()
+    for fold, folder in folders.items():
+        seen = fingerprints(one.pixels for one in miami() if one.name not in fold)
+        write_weights(weights_path(Method.STATISTICAL, folder), statistical_without(fold), trained_on=seen)
     return folders
 
 
