@@ -57,6 +57,8 @@ def test_names_come_back_from_a_database_without_an_encoding(backing):
 def test_a_server_elsewhere_must_offer_tls_unless_the_url_says_otherwise(backing, monkeypatch):
     monkeypatch.setattr("foveola.gateway.catalogue.database.is_loopback", lambda host: False)
     url = backing.postgres.new_database()
-    with pytest.raises(UnavailableError, match="server does not support SSL"):
-        Catalogue(url).migrate()
+    in_query = f"postgresql://foveola@/postgres?host=127.0.0.1:{backing.postgres.port}"
+    for form in url, in_query:
+        with pytest.raises(UnavailableError, match="server does not support SSL"):
+            Catalogue(form).migrate()
     Catalogue(f"{url}?sslmode=disable").migrate()

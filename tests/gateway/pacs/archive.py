@@ -31,6 +31,7 @@ class Archive:
         self.port, self.server = free_port(), None
         self.address = f"PACS@127.0.0.1:{self.port}"
         self.scans, self.stored, self.given, self.statuses, self.hidden = [], [], [], {}, set()
+        self.character_set = None  # of its answers to queries
         self.query_status = self.destination = self.limit = None
         self.limit_status, self.broken_studies = 0xFE00, set()
         self.before_giving = lambda: None
@@ -74,6 +75,8 @@ class Archive:
             match.update(
                 {key: scan.get(key) for key in query.dir() if key in scan and key not in self.hidden}
             )
+            if self.character_set:
+                match.SpecificCharacterSet = self.character_set
             yield 0xFF00, match
 
     def _get(self, event):

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from datetime import date, timedelta
 
 import httpx
@@ -11,7 +12,7 @@ from foveola.gateway.jobs.queue import Lane
 from foveola.gateway.pacs.peer import DownError
 from foveola.gateway.pacs.routes import INCOMPLETE
 from foveola.gateway.pacs.sources import Pacs
-from foveola.gateway.pacs.surveys import keep_polling
+from foveola.gateway.pacs.surveys import RETRIES, keep_polling
 from foveola.gateway.pacs.web import Web
 from foveola.report.dicom.fields import item
 from foveola.runtime.errors import FullError
@@ -146,6 +147,28 @@ def test_a_back_fill_tries_again_what_fails_and_in_the_end_goes_on(hospital, arc
     assert {scan["sop_instance_uid"] for scan in hospital.settle()} == uids([first, second])
     (done,) = hospital.every("/backfills")
     assert (done["day"], done["fetched"], done["missed"]) == ("2000-03-02", 2, 1)
+
+
+def test_a_back_fill_goes_on_past_a_scan_that_keeps_coming_and_is_not_kept(hospital, archive):
+    hospital.add(uploaded := visit("UP"))
+    renamed, never = deepcopy(uploaded), visit("NEVER")
+    renamed.PatientID = "MERGED"
+    archive.scans, archive.broken_studies = [renamed, never], {never.StudyInstanceUID}
+    hospital.post("/backfills", first_day="2000-03-01", last_day="2000-03-02")
+    for _ in range(RETRIES + 2):
+        hospital.hurry()
+        hospital.workers.work(leases.claim(hospital.hub, Lane.SURVEY))
+    assert [(one["fetched"], one["missed"]) for one in hospital.every("/backfills")] == [(0, 1)]
+
+
+def test_ids_and_issuers_that_differ_only_beyond_ascii_are_other_patients(hospital, archive):
+    theirs = visit("1001", 1, issuer="東病院")
+    archive.scans = [theirs, visit("1001", 0, issuer="西病院")]
+    archive.character_set = "ISO_IR 192"
+    push(hospital.port, visit("1001", 2, issuer="東病院"))
+    hospital.hurry()
+    hospital.workers.work(leases.claim(hospital.hub, Lane.RETRIEVAL))
+    assert uids(archive.given) == uids([theirs])
 
 
 def test_a_back_fill_does_not_wait_for_a_file_that_cannot_be_read(hospital, archive):

@@ -124,7 +124,7 @@ def _open(given: str | URL) -> Engine:
 
 def _encrypted(url: URL) -> URL:
     """Unless told what to do, PostgreSQL's client falls back to plain text, also across a network."""
-    if not url.host or is_loopback(url.host) or "sslmode" in url.query or "PGSSLMODE" in os.environ:
+    if is_loopback(url.host or "") or "sslmode" in url.query or "PGSSLMODE" in os.environ:
         return url
     return url.update_query_dict({"sslmode": "require"})
 

@@ -76,7 +76,9 @@ class Fetcher:
                         replace(listed, uids=lacking, whole=listed.whole and lacking == listed.uids), way
                     )
                     lacking = tuple(uid for uid in lacking if not self._has_arrived(uid))
-            self.fetched, self.missed = self.fetched + len(asked) - len(lacking), self.missed + len(lacking)
+            with self.hub.catalogue.read() as tx:  # what came and was not kept is no progress
+                self.fetched += sum(self._is_here(tx, uid) for uid in asked)
+            self.missed += len(lacking)
             self.unreadable += sum(self._statuses.get(uid) is Stored.CANNOT_UNDERSTAND for uid in lacking)
 
     def _find(self, level: Level, **keys: str) -> list[Dataset]:

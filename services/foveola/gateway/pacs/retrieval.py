@@ -67,13 +67,19 @@ def _is_earlier_visit(study: Dataset, scan: ScanRow, filed: tuple[str, str]) -> 
     """The ID is compared here too, because a PACS may ignore case and reads * and ? as wildcards."""
     patient = read_patient(study)
     is_later = scan.acquired and text(study, "StudyDate") > f"{scan.acquired:%Y%m%d}"
-    listed = replace(patient, id=_in_ascii(patient.id), issuer=_in_ascii(patient.issuer or filed[1]))
-    is_theirs = is_same(listed, (_in_ascii(filed[0]), _in_ascii(filed[1])), scan)
+    patient_id, issuer = map(_restored, (patient.id, patient.issuer or filed[1]), filed)
+    is_theirs = is_same(replace(patient, id=patient_id, issuer=issuer), filed, scan)
     return is_theirs and not is_later and text(study, "StudyInstanceUID") != scan.study_uid
 
 
+def _restored(listed: str, filed: str) -> str:
+    """`filed`, if an answer's character set may have made `listed` of it. Each file is compared in full."""
+    has_other_letters = set(re.findall(r"[^\x00-\xff\ufffd]", listed)) - set(filed)
+    may_be_mangled = not (filed.isascii() or has_other_letters)
+    return filed if may_be_mangled and _in_ascii(listed) == _in_ascii(filed) else listed
+
+
 def _in_ascii(name: str) -> str:
-    """A PACS may answer in a character set that loses the rest. Each file is compared in full."""
     return re.sub(r"[^!-~]|\?", "", name)
 
 
