@@ -131,7 +131,8 @@ def test_a_mistyped_path_is_refused_but_replaces_no_earlier_results(foveola, sca
     assert [scan["reason"] for scan in results(out)["scans"]] == ["the path does not exist"]
     foveola("analyze", scans, "--out", out)
     before = results(out), table(out / "thickness.csv")
-    done = foveola("analyze", tmp_path / "ni", "--out", out)
+    (tmp_path / "unmounted").mkdir()
+    done = foveola("analyze", tmp_path / "ni", tmp_path / "unmounted", "--out", out)
     assert (done.status, "left as they are" in done.err) == (2, True)
     assert (results(out), table(out / "thickness.csv")) == before
 
@@ -148,8 +149,7 @@ def test_the_advice_on_visits_that_are_kept_apart_joins_them_in_one_report(foveo
     assert len(results(out)["eyes"]) == 2
     assert "Not compared" not in foveola(*command, f"--{fact}", "Acme").err
     (eye,) = results(out)["eyes"]
-    later = Path(results(out)["scans"][1]["surfaces"]).stem
-    assert (eye["scans"], (out / "reports" / f"{later}.pdf").exists()) == ([0, 1], False)
+    assert eye["scans"] == [0, 1]
 
 
 def test_an_id_cannot_become_a_path(foveola, tmp_path):

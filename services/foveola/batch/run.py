@@ -49,8 +49,8 @@ def analyze(
     """
     options, out = options or Options(), Path(out)
     files = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    if not any(map(os.path.exists, files)) and os.path.lexists(out / INDEX):  # mistyped, or not mounted
-        raise FoveolaError(f"no path that was given exists, so the results in {out} are left as they are")
+    if os.path.lexists(out / INDEX) and all(map(_holds_nothing, files)):  # mistyped, or not mounted
+        raise FoveolaError(f"every path is missing or empty, so the results in {out} are left as they are")
     table = read_visits(Path(visits), date_order) if visits else None
     model = load_model(options.method, options.device, options.model)
     with staging(out) as folder, single_core_blas():
@@ -70,6 +70,13 @@ def analyze(
         analysis = run.finish()
     progress(total, total)
     return analysis
+
+
+def _holds_nothing(path: Path) -> bool:
+    try:
+        return not any(path.iterdir())
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
 
 
 class _Run:

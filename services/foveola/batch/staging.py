@@ -12,7 +12,7 @@ from foveola.domain.errors import FoveolaError
 
 INDEX = "results.json"
 COHORT_PDF = "cohort.pdf"
-REPORTS, SURFACES = "reports", "surfaces"  # a report has the name of its first scan
+REPORTS, SURFACES = "reports", "surfaces"
 DICOM = "dicom"  # holds a folder for each scan
 WORK = ".foveola"  # hidden, so that a search for scans passes it over
 
@@ -48,8 +48,6 @@ def _publish(ready: Path, out: Path) -> None:
             for scan in ready.glob(f"{DICOM}/*"):  # numbers that are now withheld must not stay behind
                 for stale in (out / DICOM / scan.name).glob("*.dcm"):
                     stale.unlink()
-            for scan in ready.glob(f"{SURFACES}/*"):  # nor the report of a baseline that is now a follow-up
-                (out / REPORTS / f"{scan.stem}.pdf").unlink(missing_ok=True)
             (out / INDEX).unlink()
         files = [path for path in ready.rglob("*") if path.is_file() and path != ready / INDEX]
         for file in (*files, ready / INDEX):

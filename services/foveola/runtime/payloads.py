@@ -20,6 +20,7 @@ Payload = TypeVar("Payload")
 
 # Speckle does not compress, and this level passes over it quickly. Evidence shrinks several times.
 _ZSTD_LEVEL = -1
+UNREADABLE = msgspec.MsgspecError, zstandard.ZstdError
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +47,26 @@ class Listed:
     scan_ids: tuple[str, ...]  # of its visits
 
 
-def save(store: Store, key: str, payload: object) -> None:
+def pack(payload: object) -> bytes:
     """Any nest of dataclasses, arrays and plain values."""
     packer = zstandard.ZstdCompressor(level=_ZSTD_LEVEL, write_checksum=True)
-    store.put(key, packer.compress(msgspec.msgpack.encode(payload, enc_hook=_flatten)), durable=False)
+    return packer.compress(msgspec.msgpack.encode(payload, enc_hook=_flatten))
+
+
+def unpack(packed: bytes, kind: type[Payload]) -> Payload:
+    """Raises one of `UNREADABLE`."""
+    return msgspec.msgpack.decode(zstandard.decompress(packed), type=kind, dec_hook=_rebuild)
+
+
+def save(store: Store, key: str, payload: object) -> None:
+    store.put(key, pack(payload), durable=False)
 
 
 def load(store: Store, key: str, kind: type[Payload]) -> Payload:
     """Raises `MissingError`. Work that cannot be read is deleted first, so that it is made again."""
     try:
-        return msgspec.msgpack.decode(zstandard.decompress(store.get(key)), type=kind, dec_hook=_rebuild)
-    except (msgspec.MsgspecError, zstandard.ZstdError):
+        return unpack(store.get(key), kind)
+    except UNREADABLE:
         if key.startswith(f"{WORK}/"):  # a caller's wrong key must not cost an original
             store.delete(key)
         raise MissingError(key) from None
