@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from foveola.lab.phantom.visit import INFO
 from foveola.lab.real_scans import interleaved_repeats
 from foveola.report.grids import LAYER_INDEX, REGION_INDEX
 from foveola.report.stage import measure
+from foveola.segment import paper
 
 OFF, PRESERVE = Temporal.OFF, Temporal.PRESERVE
 
@@ -105,11 +107,13 @@ def test_henles_fibres_are_not_counted_as_opl(repeats, model):
     assert np.ptp(trial.thickness_um(PRESERVE)[at]) < 2
 
 
-def test_the_papers_regulariser_pulls_visits_together(repeats):
+def test_the_papers_regulariser_pulls_visits_together(repeats, monkeypatch):
     def unevenness(mode):
         return scatter_um(repeats.thickness_um(mode)[:, :, SECTORS])
 
-    assert unevenness(1.0) < unevenness(Temporal.PAPER) < unevenness(OFF)
+    usual = unevenness(Temporal.PAPER)
+    monkeypatch.setattr(paper, "segment_jointly", partial(paper.segment_jointly, weight=1.0))
+    assert unevenness(Temporal.PAPER) < usual < unevenness(OFF)
 
 
 @pytest.fixture(scope="module")
