@@ -132,8 +132,12 @@ def test_a_mistyped_path_is_refused_but_replaces_no_earlier_results(foveola, sca
     foveola("analyze", scans, "--out", out)
     before = results(out), table(out / "thickness.csv")
     (tmp_path / "unmounted").mkdir()
-    done = foveola("analyze", tmp_path / "ni", tmp_path / "unmounted", "--out", out)
+    (tmp_path / "letters" / "2020").mkdir(parents=True)
+    (tmp_path / "letters" / "referral.txt").write_text("Dear colleague")
+    done = foveola("analyze", tmp_path / "ni", tmp_path / "unmounted", tmp_path / "letters", "--out", out)
     assert (done.status, "left as they are" in done.err) == (2, True)
+    assert "ni: the path does not exist" in done.err
+    assert "letters: the folder holds no OCT volume" in done.err
     assert (results(out), table(out / "thickness.csv")) == before
 
 

@@ -6,7 +6,7 @@ import pytest
 from pydicom import uid
 
 from foveola.domain.scan import Eye
-from foveola.ingest.stage import Found, Refused, Skipped, find_scans, read_scan
+from foveola.ingest.stage import Found, NoScan, Refused, Skipped, find_scans, read_scan
 from foveola.lab.dicom_writer import write_dicom
 from tests.ingest.files import assert_same_scan, refusal
 
@@ -48,7 +48,7 @@ def test_a_folder_gives_scans_faults_and_other_objects_by_name(folder):
 )
 def test_a_named_file_that_is_no_scan_is_refused(folder, name, cause):
     assert cause in refusal(folder / name)
-    assert kinds(folder, folder / name).count((name, Refused)) == 1
+    assert kinds(folder, folder / name).count((name, Refused if name == "raw.E2E" else NoScan)) == 1
 
 
 def test_each_file_is_read_once_however_it_is_reached(folder):
@@ -61,7 +61,7 @@ def test_each_file_is_read_once_however_it_is_reached(folder):
 def test_a_folder_without_a_scan_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe.dcm")
     (tmp_path / "a.img").write_text("disk")
-    assert kinds(tmp_path) == [("a.img", Skipped), (tmp_path.name, Refused)]
+    assert kinds(tmp_path) == [("a.img", Skipped), (tmp_path.name, NoScan)]
     assert "no OCT volume" in refusal(tmp_path)
 
 

@@ -18,7 +18,17 @@ from foveola.batch.writing import Input, Writer
 from foveola.domain.errors import FoveolaError, OtherPatternError, RefusedError, refusal_reason
 from foveola.domain.options import Options
 from foveola.domain.threads import single_core_blas
-from foveola.ingest.stage import DateOrder, Found, Given, Line, Refused, Skipped, find_scans, read_visits
+from foveola.ingest.stage import (
+    DateOrder,
+    Found,
+    Given,
+    Line,
+    NoScan,
+    Refused,
+    Skipped,
+    find_scans,
+    read_visits,
+)
 from foveola.model.stage import load_model
 from foveola.pipeline import Prepared, SegmentedBscan, join_visits
 from foveola.report import stage as report
@@ -49,13 +59,13 @@ def analyze(
     """
     options, out = options or Options(), Path(out)
     files = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    if os.path.lexists(out / INDEX) and all(map(_holds_nothing, files)):  # mistyped, or not mounted
-        raise FoveolaError(f"every path is missing or empty, so the results in {out} are left as they are")
     table = read_visits(Path(visits), date_order) if visits else None
     model = load_model(options.method, options.device, options.model)
     with staging(out) as folder, single_core_blas():
         run = _Run(Writer(folder, dicom), options)
-        patients = run.sort(find_scans(files, visits=table, given=given))
+        outcomes = list(find_scans(files, visits=table, given=given))
+        _spare_earlier_results(out, outcomes)
+        patients = run.sort(outcomes)
         scans = [found for own in patients for found in own.values()]
         done, total = 0, len(scans) + len(patients)
         with closing(segment_each(scans, model, out)) as segmented:
@@ -72,11 +82,11 @@ def analyze(
     return analysis
 
 
-def _holds_nothing(path: Path) -> bool:
-    try:
-        return not any(path.iterdir())
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
+def _spare_earlier_results(out: Path, outcomes: list[Found | Refused | Skipped]) -> None:
+    """A mistyped path, the wrong folder or a drive that is not mounted must not empty the tables."""
+    if os.path.lexists(out / INDEX) and all(isinstance(one, NoScan | Skipped) for one in outcomes):
+        causes = "".join(f"; {one.source}: {one.reason}" for one in outcomes if isinstance(one, NoScan))
+        raise FoveolaError(f"no scan was found, so the results in {out} are left as they are{causes}")
 
 
 class _Run:

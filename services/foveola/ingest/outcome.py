@@ -38,6 +38,11 @@ class Refused:
 
 
 @dataclass(frozen=True)
+class NoScan(Refused):
+    """A named path that is missing, or holds nothing that could be a scan."""
+
+
+@dataclass(frozen=True)
 class OtherPattern(Refused):
     """A DICOM scan or a line scan that has no fault, but is not a macular raster."""
 

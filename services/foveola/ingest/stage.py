@@ -11,7 +11,17 @@ from foveola.domain.scan import Eye, Scan
 from foveola.ingest.choices import DateOrder, Direction
 from foveola.ingest.draft import EVEN_RASTER, WORDS, Draft, complete, contradicted, series_label
 from foveola.ingest.given import Given
-from foveola.ingest.outcome import Doubtful, Found, Line, OtherPattern, Outcome, Refused, Skipped, refusing
+from foveola.ingest.outcome import (
+    Doubtful,
+    Found,
+    Line,
+    NoScan,
+    OtherPattern,
+    Outcome,
+    Refused,
+    Skipped,
+    refusing,
+)
 from foveola.ingest.series import Reading
 from foveola.ingest.visits import Match, Visits, combined, read_visits
 from foveola.ingest.walk import Walk
@@ -22,6 +32,7 @@ __all__ = [
     "Found",
     "Given",
     "Line",
+    "NoScan",
     "OtherPattern",
     "Refused",
     "Skipped",
@@ -113,10 +124,12 @@ def _first_refusal(outcomes: Iterable[Outcome], otherwise: str) -> RefusedError:
     return RefusedError(otherwise)
 
 
-def _refuse(path: Path, skipped: list[Outcome]) -> Refused:
+def _refuse(path: Path, skipped: list[Outcome]) -> NoScan:
+    if not path.exists():
+        return NoScan(str(path), "the path does not exist")
     lack = "the folder holds no OCT volume" if path.is_dir() else "the format is not supported as a volume"
     reasons = [one.reason for one in skipped if isinstance(one, Skipped)]
-    return Refused(str(path), "; ".join(reasons) or f"{lack}: give {SUPPORTED}")
+    return NoScan(str(path), "; ".join(reasons) or f"{lack}: give {SUPPORTED}")
 
 
 def _settle(reading: Reading, matches: list[Match], given: Given) -> list[Outcome]:

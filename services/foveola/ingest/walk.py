@@ -105,7 +105,7 @@ class Walk:
 
 def _reader(path: Path, *, named: bool) -> Reader | None:
     if named and not path.exists():
-        raise RefusedError("the path does not exist")
+        return None
     if path.exists() and not (path.is_file() or path.is_dir()):
         return None  # opening a pipe would wait for ever
     with path.open("rb") as file:
