@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from foveola.ingest.stage import read_scan
@@ -23,6 +24,15 @@ def data():
         return Path(folder)
     stop = pytest.fail if os.environ.get("CI") else pytest.skip
     return stop("FOVEOLA_TEST_DATA does not name the folder of real scans")
+
+
+@pytest.fixture(scope="module")
+def one_thread():
+    """For tests that train. Beside another worker, torch's threads spend most of their time waiting."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(usual)
 
 
 @pytest.fixture(scope="session")

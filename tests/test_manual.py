@@ -19,6 +19,8 @@ from tests.gateway.servers import FOVEOLA, Process, answers, free_port, own_envi
 from tests.lab.subjects import subject, write_subject
 from tests.manual import ON_A_CLUSTER, PAGES, ROOT, commands
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 ON_FILES = ("README.md", "cohort.md", "forest.md", "inputs.md", "training.md")
 ON_THE_SERVICE = ("service.md", "api.md")
 foveola = conftest.foveola

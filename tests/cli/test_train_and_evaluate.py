@@ -9,6 +9,8 @@ from foveola.lab.training import own
 from foveola.model.stage import load_model
 from tests.lab.subjects import SPACING, network_that_saw, subject, write_subject
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 
 @pytest.fixture
 def tracings(tmp_path, monkeypatch):

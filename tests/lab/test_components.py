@@ -4,6 +4,8 @@ import torch
 from foveola.lab.training.components import learn_components
 from foveola.model.statistical.components import Components
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 
 @pytest.fixture(scope="module")
 def arc():

@@ -12,6 +12,8 @@ from foveola.lab.training.recipe import read_miami
 from foveola.model.stage import weights_path
 from tests.lab.subjects import network_that_saw, subject
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 SUBJECTS = [subject(seed) for seed in (1, 2, 3, 4)]
 
 

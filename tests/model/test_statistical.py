@@ -26,6 +26,8 @@ from foveola.pipeline import prepare, segment_alone
 from foveola.preprocess.stage import preprocess
 from foveola.segment.single import segment_single
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 CPU = torch.device("cpu")
 
 

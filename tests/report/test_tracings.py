@@ -11,6 +11,8 @@ from foveola.lab.training.own import Plan, train_model
 from foveola.report.tracings import export_tracings
 from foveola.segment.stage import correct
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 PLACES = [(Boundary.ILM, 30, a) for a in (100, 140, 180, 400)] + [(Boundary.BM, 4, 250)]
 
 

@@ -11,6 +11,8 @@ from foveola.lab.training.own import Plan, make_example, train_model
 from foveola.model.stage import load_model
 from tests.lab.subjects import AXIAL_UM, network_that_saw, subject
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 
 @pytest.fixture(autouse=True)
 def few_phantoms(monkeypatch):
