@@ -4,22 +4,19 @@ import numpy as np
 
 import foveola
 from benchmarks.shared import DATA, duke
-from benchmarks.tables import formatted, table
+from benchmarks.tables import error_cells, formatted, table
 from foveola.domain.geometry import Affine
 from foveola.domain.layers import Boundary, Layer
 from foveola.lab.degrade import COMPARED
 from foveola.lab.evaluation import CURVE_DB, Errors, compare, evaluate, evaluate_in_noise
 from foveola.lab.phantom import Anatomy, phantom_visit
-from foveola.lab.real_scans import bonn_bm_errors_um, scanner_sectors_um
+from foveola.lab.real_scans import bonn_bm_errors_um
+from foveola.lab.scanner import scanner_sectors_um
 from foveola.lab.tracings import read_traced
 from foveola.model.network import BoundaryNet
 
 BOUNDARIES = "Mean", *(boundary.label for boundary in Boundary), "Given no value"
 LEVELS = "Clean", *(f"{db:.0f} dB" for db in CURVE_DB), f"{CURVE_DB[-1]:.0f} dB over clean"
-
-
-def by_boundary(errors):
-    return f"{errors.overall_um:.2f}", *formatted(errors.mean_absolute_um, ".1f"), f"{errors.missed:.1%}"
 
 
 def by_level(curves):
@@ -75,7 +72,7 @@ if __name__ == "__main__":
     print(f"The network has {sum(one.numel() for one in BoundaryNet().parameters()):,} parameters")
     errors, fovea_mm = zip(*decentred_phantoms(), strict=True)
     sets = *other_sets(model), ("Eight synthetic eyes", errors)
-    table(("Set", *BOUNDARIES), ((name, *by_boundary(Errors.pooled(parts))) for name, parts in sets))
+    table(("Set", *BOUNDARIES), ((name, *error_cells(Errors.pooled(parts))) for name, parts in sets))
     curves = [evaluate_in_noise(one, model, boundaries=COMPARED) for one in duke()]
     table(("Duke", *LEVELS), [("Mean error", *by_level(curves))])
     fovea = "The fovea of synthetic eyes, 1 mm off centre", f"Within {max(fovea_mm):.3f} mm"

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors.torch import save_file
 
 from benchmarks.shared import forests_without, miami, network_on_miami
-from benchmarks.tables import formatted, table
+from benchmarks.tables import error_cells, table
 from foveola.domain.layers import Boundary
 from foveola.domain.options import Device, Method
 from foveola.lab.evaluation import Errors, evaluate
@@ -24,15 +24,10 @@ def left_out():
         yield from (evaluate(subject, model) for subject in miami() if subject.name in fold)
 
 
-def row(name, errors, lines):
-    each = formatted(errors.mean_absolute_um[lines], ".1f")
-    return name, f"{errors.overall_um:.2f}", *each, f"{errors.missed:.1%}"
-
-
 if __name__ == "__main__":
     network, forest = network_on_miami(), Errors.pooled(left_out())
     traced = [line for line in Boundary if np.isfinite(forest.mean_absolute_um[line])]
     table(
         ("Error on Miami, µm", "Mean", *(line.label for line in traced), "No value"),
-        (row("The forest", forest, traced), row("The network", network, traced)),
+        (("The forest", *error_cells(forest, traced)), ("The network", *error_cells(network, traced))),
     )

@@ -4,24 +4,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from defusedxml import ElementTree
 
 import foveola
 from benchmarks.shared import DATA
 from benchmarks.timing import command
-from foveola.domain.layers import Boundary, Layer
-from foveola.domain.surfaces import Surfaces
+from foveola.domain.layers import Boundary
 from foveola.ingest.stage import read_line
-from foveola.lab.real_scans import scanner_sectors_um
-from foveola.lab.tracings import read_heidelberg_lines
+from foveola.lab.scanner import grid_gaps_um, scanner_ilm_and_bm
 from foveola.pipeline import segment_line
-from foveola.report import grids
-from foveola.report.measurement import thickness_maps
 from tests.ingest.test_formats import turned
 from tests.ingest.writers import write
-
-LINE_ASCANS = 768  # of the two real line scans, whose fundus photographs are as wide and as high
-LINES_AT = 2048 + LINE_ASCANS**2 + 256  # past the file's header, the photograph and the B-scan's header
 
 
 def other_formats():
@@ -44,8 +36,7 @@ def other_formats():
 def line_errors_um(path):
     line = read_line(path)
     ours = segment_line(line.pixels(), line.geometry, foveola.load_model()).rows[:, 0]
-    theirs = np.fromfile(path, "<f4", 2 * LINE_ASCANS, offset=LINES_AT).reshape(2, -1)
-    theirs[theirs >= 496] = np.nan
+    theirs = scanner_ilm_and_bm(path)
     return np.nanmean(np.abs(ours[[Boundary.ILM, Boundary.BM]] - theirs), axis=1) * line.geometry.axial_um
 
 
@@ -57,19 +48,7 @@ def line_scans():
 
 
 def sectors():
-    export = DATA / "rfsw-rp" / "visit1" / "export.xml"
-    scan, root = foveola.read_scan(export), ElementTree.parse(export)
-    photo = next(image for image in root.iter("Image") if image.findtext("ImageType/Type") == "LOCALIZER")
-    x, y = (
-        float(root.findtext(f".//ThicknessGrid/CenterPos/Coord/{a}")) * float(photo.findtext(f".//Scale{a}"))
-        for a in "XY"
-    )
-    rows = read_heidelberg_lines(export, {"ILM": Boundary.ILM, "BM": Boundary.BM})
-    rows[: Boundary.BM] = rows[Boundary.ILM]
-    placement = grids.place(np.array([x, -y]), scan.info.eye)
-    means = grids.Means.of(thickness_maps(Surfaces(rows, rows), scan.geometry, placement))
-    theirs = scanner_sectors_um(export.parent)
-    most_um = max(abs(means.value_um(Layer.TOTAL, region) - um) for region, um in theirs.items())
+    most_um = np.abs(grid_gaps_um(DATA / "rfsw-rp" / "visit1" / "export.xml")).max()
     print(
         f"Given a scanner's lines and grid centre, the nine sectors are within {most_um:.1f} µm of its own."
     )

@@ -18,6 +18,15 @@ def formatted(values, style, unit=""):
     return ["" if value != value else f"{value:{style}}{unit}" for value in values]
 
 
+def error_cells(errors, lines=slice(None), style=".1f"):
+    """The mean, each of those boundaries, and the share that was given no value."""
+    return (
+        f"{errors.overall_um:.2f}",
+        *formatted(errors.mean_absolute_um[lines], style),
+        f"{errors.missed:.1%}",
+    )
+
+
 def share(flags):
     return f"{sum(flags)} of {len(flags)}"
 

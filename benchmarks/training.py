@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.shared import DATA, miami
-from benchmarks.tables import formatted, table
+from benchmarks.tables import error_cells, table
 from foveola.domain.layers import Boundary
 from foveola.lab.evaluation import CURVE_DB, Errors, compare, evaluate_in_noise, segment_traced
 from foveola.lab.tracings import Traced, read_traced
@@ -31,9 +31,7 @@ def train(subjects: list[Path], start: Path, out: str) -> None:
 
 
 def row(name: str, parts: Iterable[Errors]) -> tuple[str, ...]:
-    errors = Errors.pooled(parts)
-    each = formatted((errors.overall_um, *errors.mean_absolute_um[MATCHING]), ".2f")
-    return name, *each, f"{errors.missed:.1%}"
+    return name, *error_cells(Errors.pooled(parts), MATCHING, ".2f")
 
 
 def accuracy(tests: list[Path], models: dict[str, Model]) -> None:

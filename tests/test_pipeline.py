@@ -15,7 +15,8 @@ from foveola.domain.options import Temporal
 from foveola.domain.quality import Flag, Verdict
 from foveola.lab.phantom import Anatomy, phantom_visit, wedge
 from foveola.lab.phantom.visit import INFO, SPECTRALIS
-from foveola.lab.real_scans import rfsw_visits, scanner_sectors_um
+from foveola.lab.real_scans import rfsw_visits
+from foveola.lab.scanner import scanner_sectors_um
 from foveola.pipeline import join_visits, prepare, segment_alone
 from foveola.report.stage import thickness_csv
 

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from foveola.lab.scanner import scanner_ilm_and_bm
+
 SPACING = "--spacing-um", "3.872,11.6"
 
 
@@ -42,9 +44,8 @@ def test_real_line_scans_agree_with_the_scanners_ilm_and_bm(foveola, data, tmp_p
     assert "circle.vol: this is a circle scan" in done.err
     assert (tmp_path / "one-bscan.npz").exists()
     for name in ("line-od", "line-os"):
-        content = (data / "vendor-files" / f"{name}.vol").read_bytes()
-        theirs = np.frombuffer(content, "<f4", 2 * 768, 2048 + 768 * 768 + 256).reshape(2, 768)
+        theirs = scanner_ilm_and_bm(data / "vendor-files" / f"{name}.vol")
         with np.load(tmp_path / f"{name}.npz") as stored:
-            errors_um = 3.872 * np.abs(stored["surfaces"][[0, 8], 0] - np.where(theirs < 496, theirs, np.nan))
+            errors_um = 3.872 * np.abs(stored["surfaces"][[0, 8], 0] - theirs)
         assert np.isfinite(errors_um).mean() > 0.8  # the scanner's BM has gaps
         assert (np.nanmean(errors_um, axis=1) < 5).all(), np.nanmean(errors_um, axis=1)

@@ -1,18 +1,15 @@
-from xml.etree import ElementTree
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foveola.domain.layers import Layer
+from foveola.domain.layers import Boundary
 from foveola.domain.regions import Region
-from foveola.domain.surfaces import Surfaces
 from foveola.ingest.stage import read_scan
-from foveola.lab.real_scans import ZONES, scanner_sectors_um
+from foveola.lab.scanner import ZONES, grid_gaps_um, scanner_center_mm
+from foveola.lab.tracings import read_heidelberg_lines
 from foveola.report import grids
 from foveola.report.fovea import find_fovea
-from foveola.report.measurement import thickness_maps
 
 ELLIPSE_MM2 = np.pi * (2.0 * 2.4 - 0.5 * 0.6)
 
@@ -55,35 +52,16 @@ def test_compared_visits_share_one_area_that_all_see_and_that_is_large_enough(ed
         assert (grids.coverage(area).diagonal()[included] >= grids.MIN_COVERAGE).all()
 
 
-@pytest.fixture(scope="module")
-def export(data):
-    """A real scan, the lines that came with it, and the scanner's grid with its centre."""
-    folder = data / "rfsw-rp/visit1"
-    root = ElementTree.parse(folder / "export.xml")
-    lines = {}
-    for line in root.iter("SegLine"):
-        row = np.array(line.findtext("Array").split(), dtype=float)
-        lines.setdefault(line.findtext("Name"), []).append(np.where(row > 1e30, np.nan, row))
-    grid = root.find(".//ThicknessGrid")
-    photo = next(image for image in root.iter("Image") if image.findtext("ImageType/Type") == "LOCALIZER")
-    x, y = (
-        float(grid.findtext(f"CenterPos/Coord/{a}")) * float(photo.findtext(f".//Scale{a}")) for a in "XY"
-    )
-    return read_scan(folder), lines, scanner_sectors_um(folder), np.array([x, -y])
+def test_the_scanners_lines_give_the_scanners_sectors(data):
+    assert list(grid_gaps_um(data / "rfsw-rp/visit1/export.xml")) == pytest.approx([0] * 9, abs=1.5)
 
 
-def test_the_scanners_lines_give_the_scanners_sectors(export):
-    scan, lines, theirs, center_mm = export
-    rows = np.array([lines["ILM"]] * 8 + [lines["BM"]], dtype=np.float32)
-    placement = grids.place(center_mm, scan.info.eye)
-    means = grids.Means.of(thickness_maps(Surfaces(rows, rows), scan.geometry, placement))
-    ours = {region: means.value_um(Layer.TOTAL, region) for region in theirs}
-    assert ours == pytest.approx(theirs, abs=1.5)
-
-
-def test_a_real_fovea_is_found_between_the_two_b_scans_that_flank_it(export):
-    scan, lines, _, center_mm = export
+def test_a_real_fovea_is_found_between_the_two_b_scans_that_flank_it(data):
+    export = data / "rfsw-rp/visit1/export.xml"
+    scan, center_mm = read_scan(export), scanner_center_mm(export)
     names = ("ILM", "RNFL", "IPL", "INL", "OPL", "ELM", "ELM", "RPE", "BM")  # its IS-OS line has gaps
-    fovea_mm = find_fovea(np.array([lines[name] for name in names]), scan.geometry)
+    rows = read_heidelberg_lines(export, dict(zip(names, Boundary, strict=True)))
+    rows[Boundary.ELM] = rows[Boundary.IS_OS]
+    fovea_mm = find_fovea(rows, scan.geometry)
     # The scanner's grid sits on B-scan 15, but the retina is as thin on 14, which lies 0.23 mm away.
     assert fovea_mm == pytest.approx((center_mm[0], scan.geometry.starts_mm[14:16, 1].mean()), abs=0.05)

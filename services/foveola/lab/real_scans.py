@@ -5,12 +5,10 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-from defusedxml import ElementTree
 
 from foveola.domain.arrays import Map, Mask
 from foveola.domain.geometry import Geometry
 from foveola.domain.layers import Boundary
-from foveola.domain.regions import Region
 from foveola.domain.scan import Eye, Patient, Scan, ScanInfo
 from foveola.ingest.stage import Direction, Given, read_scan
 from foveola.model.stage import Model
@@ -19,11 +17,6 @@ from foveola.pipeline import segment_alone
 REPEATS = 4
 BONN_STEP_UM = 29.8
 DRUSEN_PX = 3
-ZONES = {"C0": Region.CENTER} | {
-    f"{side[0].upper()}{number}": Region(f"{ring}_{side}")
-    for number, ring in ((1, "inner"), (2, "outer"))
-    for side in ("superior", "nasal", "inferior", "temporal")
-}
 
 
 def interleaved_repeats(data: Path) -> list[Scan]:
@@ -69,12 +62,6 @@ def rfsw_visits(data: Path) -> list[Scan]:
 def optovue_scan(data: Path) -> Scan:
     """Unaveraged B-scans (Li et al. 2020). Their order was not recorded."""
     return _read_folder(data / "optovue", Eye.OS, 3.125, 15, 120)
-
-
-def scanner_sectors_um(folder: Path) -> dict[Region, float]:
-    """The total thickness that the scanner wrote into a Heidelberg XML export."""
-    zones = ElementTree.parse(next(folder.glob("*.xml"))).find(".//ThicknessGrid").iter("Zone")
-    return {ZONES[zone.findtext("Name")]: 1000 * float(zone.findtext("AvgThickness")) for zone in zones}
 
 
 def bonn_scan(data: Path) -> Scan:
