@@ -16,7 +16,7 @@ from foveola.lab.training.statistical import shipped_statistical
 from foveola.model.stage import load_model, weights_path
 
 DATA = Path(os.environ["FOVEOLA_TEST_DATA"])
-FOLD_ROOT = Path("build/folds")
+FOLD_FOLDERS = {fold: Path("build/folds", "+".join(fold)) for fold in recipe.FOLDS}  # by who is left out
 
 
 @cache
@@ -45,14 +45,17 @@ def statistical_without(subjects):
     return shipped_statistical(corpus(), leave_out=subjects)
 
 
+def is_trained(fold):
+    path = weights_path(Method.NETWORK, FOLD_FOLDERS[fold])
+    left_out = fingerprints(one.pixels for one in miami() if one.name in fold)
+    return path.exists() and not read_record(path) & left_out
+
+
 def fold_folders():
-    """By the subjects that each one's network left out."""
-    folders = {fold: FOLD_ROOT / f"fold{number}" for number, fold in enumerate(recipe.FOLDS)}
-    for fold, folder in folders.items():
-        path, left_out = weights_path(Method.NETWORK, folder), [one for one in miami() if one.name in fold]
-        if not path.exists() or read_record(path) & fingerprints(one.pixels for one in left_out):
+    for fold, folder in FOLD_FOLDERS.items():
+        if not is_trained(fold):
             sys.exit(f"{folder} has no network that left out {', '.join(fold)}: run `make cross-validate`")
-    return folders
+    return FOLD_FOLDERS
 
 
 def folds_with_priors():

@@ -10,6 +10,7 @@ from benchmarks.tables import table
 from foveola.domain.options import Method
 from foveola.lab.evaluation import Errors, compare, evaluate
 from foveola.lab.tracings import Traced
+from foveola.lab.training.recipe import FOLDS
 from foveola.lab.training.statistical import shipped_statistical
 from foveola.model.stage import Model, load_model
 from foveola.model.statistical.method import StatisticalModel, batches, scorer
@@ -18,7 +19,7 @@ from foveola.pipeline import segment_alone
 from foveola.preprocess.stage import preprocess
 
 CPU = torch.device("cpu")
-ONE_EYE = "subject01", "subject08"
+
 STAGES = "The shape model fitted to the tracing itself", "Stage 1", "Stage 2"
 CONFIDENCE_EDGES = 0.0, 0.4, 0.7, 0.9, 1.0
 
@@ -67,7 +68,7 @@ def by_confidence(name: str, points: list[np.ndarray]) -> tuple[str, ...]:
 def main() -> None:
     network, subjects = network_on_miami(), {one.name: one for one in miami()}
     nonlinear, linear, healthy = defaultdict(list), defaultdict(list), []
-    for eye in [ONE_EYE, *((name,) for name in subjects if name not in ONE_EYE)]:
+    for eye in FOLDS:
         tensors, plainer = statistical_without(eye), shipped_statistical(corpus(), leave_out=eye, hidden=0)
         for name in eye:
             for errors, own in (nonlinear, tensors), (linear, plainer):

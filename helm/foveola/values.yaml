@@ -2,7 +2,7 @@
 
 image:
   repository: foveola
-  tag: ""  # the chart's appVersion. A service's `form` is appended, as in foveola:0.2.0-cpu
+  tag: ""  # the chart's appVersion. A service's `form` is appended, as in foveola:0.3.0-cpu
   pullPolicy: IfNotPresent
   pullSecrets: []
 

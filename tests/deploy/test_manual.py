@@ -51,7 +51,7 @@ def test_the_commands_on_kubernetes(cluster, tmp_path):
     notes = do("helm install")
     cluster("kubectl", "config", "set-context", "--current", "--namespace=foveola")
     secrets, pods = space.secrets(), space.pods()
-    assert pods["model"]["spec"]["containers"][0]["image"] == "hospital/foveola:0.2.0-cpu"
+    assert pods["model"]["spec"]["containers"][0]["image"] == "hospital/foveola:0.3.0-cpu"
     token, _ = (shell(line) for line in notes.splitlines() if " get secret " in line)
     assert token.encode() == b64decode(secrets["passwords"]["apiToken"])
     assert (tmp_path / "ca.crt").read_bytes() == b64decode(secrets["tls"]["ca.crt"])

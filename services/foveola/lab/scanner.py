@@ -47,7 +47,8 @@ def grid_gaps_um(export: Path) -> Floats:
     placement = grids.place(scanner_center_mm(export), scan.info.eye)
     means = grids.Means.of(thickness_maps(Surfaces(rows, rows), scan.geometry, placement))
     theirs = scanner_sectors_um(export.parent)
-    return np.array([means.value_um(Layer.TOTAL, region) for region in theirs], float) - list(theirs.values())
+    ours = np.array([means.value_um(Layer.TOTAL, region) for region in theirs], float)
+    return np.asarray(ours - list(theirs.values()))
 
 
 def scanner_ilm_and_bm(line_scan: Path) -> Floats:

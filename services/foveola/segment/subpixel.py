@@ -1,6 +1,7 @@
 """Sub-pixel surfaces and their confidence, from the evidence around the rows that the cut chose."""
 
 import numpy as np
+from scipy import ndimage
 
 from foveola.domain.arrays import Bytes, Floats, Ints, Rows
 from foveola.domain.flat import AXIAL_UM, COST_PER_NAT
@@ -10,14 +11,26 @@ from foveola.segment.band import KEPT_PX, Band
 from foveola.segment.constraints import in_order
 
 WINDOW_PX = 6.0
+JITTER_COLUMNS, MAX_JITTER_PX = 2.0, 0.3
 NEAR_PX = 10.0 / AXIAL_UM  # confidence is the probability that the boundary is this near
 PROBABILITY = np.exp(-np.arange(256) / COST_PER_NAT)  # of each stored cost
 
 
 def refine(band: Band, rows: Ints, geometry: Geometry, *, reach_px: float) -> Rows:
-    """Move whole rows (site, surface), by `reach_px` at most, to the local mean of the evidence."""
+    """Move whole rows (site, surface), by about `reach_px` at most, to the local mean of the evidence."""
     refined = _local_mean(band.costs, band.centre, rows, reach_px)
-    return in_order(refined.reshape(-1, geometry.bscans, geometry.ascans))
+    return in_order(without_jitter(refined.reshape(-1, geometry.bscans, geometry.ascans)))
+
+
+def without_jitter(rows: Rows) -> Rows:
+    """Take out what speckle adds from one column to the next.
+
+    Filtering twice leaves a parabola whole, so a pit keeps its depth. The limit keeps a step sharp.
+    """
+    jitter = rows
+    for _ in range(2):
+        jitter = jitter - ndimage.gaussian_filter1d(jitter, JITTER_COLUMNS, mode="nearest")
+    return np.asarray(rows - jitter.clip(-MAX_JITTER_PX, MAX_JITTER_PX))
 
 
 def confidence(band: Band, rows: Rows) -> Floats:

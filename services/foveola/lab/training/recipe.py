@@ -16,30 +16,30 @@ from foveola.ingest.image import SUFFIXES, read_image
 from foveola.ingest.stage import read_scan
 from foveola.lab.record import fingerprints
 from foveola.lab.tracings import Traced, read_heidelberg_lines, read_traced
+from foveola.lab.training.drift import Drift
 from foveola.lab.training.examples import Example, phantom_examples, traced_examples
+from foveola.lab.training.move import move_boundaries
 from foveola.lab.training.network import Source, train
 from foveola.lab.training.teacher import self_labelled, without_lag
 from foveola.model.network import BoundaryNet
 
-# Subjects 1 and 8 are one eye, so they stay together.
-FOLDS = (
-    ("subject01", "subject08"),
-    ("subject02", "subject03"),
-    ("subject04", "subject06"),
-    ("subject07", "subject10"),
-)
+# One eye each. Subjects 1 and 8 are the same eye.
+FOLDS = (("subject01", "subject08"), *((f"subject{number:02}",) for number in (2, 3, 4, 6, 7, 10)))
 RFSW_LINES = {"ILM": Boundary.ILM, "INL": Boundary.INL_OPL, "BM": Boundary.BM}  # expert-corrected
 # Experts and scanners draw the same edge at different heights. These are the rows by which each set's lines
 # lie below ours. Training removes them, so that all sets teach one definition of total thickness. It lies
 # between the Miami expert's and that of a Spectralis, which reads 2 rows thinner (docs/model.md).
-MIAMI_DEEPER_PX = np.array([-0.6, 0, 0, 0, 0, 0, 0, 0, 0.2], np.float32)[:, None, None]
+MIAMI_DEEPER_PX = np.array([-0.45, 0, 0, 0, 0, 0, 0, 0, 0.07], np.float32)[:, None, None]
 RFSW_DEEPER_PX = np.array([0.2, 0, 0, 0.4, 0, 0, 0, 0, 0.85], np.float32)[:, None, None]
 PHANTOM_DEEPER_PX = np.array([-0.3, 0, 0, 0, 0, 0, 0, 0, 0], np.float32)[:, None]
+# Rows by which the trained lines are moved deeper. Training places them only to about a tenth of a row, and
+# the scanner's thickness and Bonn's BM leave less room than that.
+MOVED_PX = np.array([0.02, 0, 0, 0, 0, 0, 0, 0, -0.06], np.float32)
 # Axial and lateral µm. The single B-scans do not record theirs, so these are estimates.
 UNLABELLED = {"rfsw-rp/visit2": (3.87, 11.6), "bscans/kermany": (3.87, 11.5), "bscans/octdl": (4.3, 9.0)}
 PHANTOM_EYES = 50  # healthy, and as many diseased
 PRETRAIN_STEPS = 3500
-ROUNDS = (1000, 4e-3), (3500, 3.5e-3), (1300, 2e-3)  # steps and learning rate
+ROUNDS = (400, 3e-3), (600, 3e-3), (2100, 3e-3)  # steps and learning rate
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def finish(
     subjects = [own for name, own in corpus.miami.items() if name not in leave_out]
     miami = [example for own in subjects for example in without_lag(own, net)]
     sources = [
-        Source(miami, 0.7),
+        Source(miami, 0.7, Drift(len(miami))),
         Source(corpus.phantom, 0.06),
         Source(corpus.diseased, 0.06),
         Source(corpus.rfsw, 0.08),
@@ -125,3 +125,4 @@ def finish(
     for seed, (steps, rate) in enumerate(ROUNDS, 1):
         labelled = [Source(list(self_labelled(corpus.unlabelled, net, device)), 0.1)] if seed > 1 else []
         train(net, sources + labelled, steps=steps, rate=rate, seed=seed, device=device, on_step=on_step)
+    move_boundaries(net, MOVED_PX)
