@@ -105,6 +105,8 @@ def test_henles_fibres_are_not_counted_as_opl(repeats, model):
     at = np.s_[:, LAYER_INDEX[Layer.OPL], REGION_INDEX[Region.INNER_NASAL]]
     assert np.ptp(trial.thickness_um(OFF)[at]) > 8
     assert np.ptp(trial.thickness_um(PRESERVE)[at]) < 2
+    beside = np.s_[:, [LAYER_INDEX[Layer.INL], LAYER_INDEX[Layer.ONL]], REGION_INDEX[Region.INNER_NASAL]]
+    assert (np.ptp(trial.thickness_um(PRESERVE)[beside], axis=0) < 3).all()
 
 
 def test_the_papers_regulariser_pulls_visits_together(repeats, monkeypatch):

@@ -11,7 +11,7 @@ from foveola.domain.geometry import Affine
 from foveola.domain.threads import in_threads
 from foveola.segment.borrow import View, borrow, find_weakness
 from foveola.segment.change_field import Smoother
-from foveola.segment.henle import ONL, OPL, henle_um
+from foveola.segment.henle import INL, ONL, OPL, henle_um
 from foveola.segment.single import Single
 
 LENDERS = 4  # the nearest visits in order, which keeps the cost of a visit constant
@@ -39,8 +39,8 @@ def _revise(visit: Single, others: Sequence[tuple[Single, Affine]]) -> tuple[Row
     weakness = find_weakness(views, smooth)
     thickness_um, support = borrow(views, weakness, smooth)
     trade_um = henle_um(thickness_um, views[1:], weakness[1:], smooth)
-    thickness_um[OPL] -= trade_um
-    thickness_um[ONL] += trade_um
+    thickness_um[[INL, OPL]] -= trade_um
+    thickness_um[ONL] += trade_um.sum(axis=0)
     known = visible | _small_holes(visible) & (visit.light < SHADOW_LIGHT) & (support == 1)
     return np.where(known, _stack(thickness_um / np.float32(AXIAL_UM), visit), visit.rows), known
 
