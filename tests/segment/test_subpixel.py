@@ -1,6 +1,6 @@
 import numpy as np
 
-from foveola.segment.subpixel import MAX_JITTER_PX, without_jitter
+from foveola.segment.subpixel import without_jitter
 
 COLUMNS = np.arange(-60, 61, dtype=np.float32)
 
@@ -19,4 +19,4 @@ def test_a_steep_pit_keeps_its_depth():
 
 def test_a_step_stays_sharp():
     step = 10 * (COLUMNS > 0).astype(np.float32)
-    assert np.abs(without_jitter(step) - step).max() < MAX_JITTER_PX + 1e-5
+    assert np.abs(without_jitter(step) - step).max() < 0.31

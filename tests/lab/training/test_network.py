@@ -32,9 +32,10 @@ def shipped():
 def test_every_weight_is_trained():
     net = BoundaryNet()
     before = deepcopy(net)
-    train(net, [Source(traced_examples(subject(1)), 1)], steps=4, rate=1e-3, seed=0, device=CPU)
+    train(net, [Source(traced_examples(subject(1)), 1)], steps=6, rate=2e-3, seed=0, device=CPU)
     pairs = zip(net.named_parameters(), before.parameters(), strict=True)
-    assert [name for (name, new), old in pairs if torch.equal(new, old)] == []
+    # Further than weight decay alone would move it.
+    assert [name for (name, new), old in pairs if torch.allclose(new, old, rtol=1e-3, atol=1e-6)] == []
 
 
 def test_drift_is_found_around_the_tracers_usual_line():
