@@ -24,7 +24,7 @@ WHOLE_GRIDS = (Region.ETDRS, Region.SQUARE, Region.ANNULUS)
 # and assumed for every other measure.
 SAME_DAY_SHARE = 0.43
 
-# The error of a joint value, in units of its distance from the single-visit value: 0.66 is measured on
+# The error of a joint value, in units of its distance from the single-visit value: 0.72 is measured on
 # real repeats, which lack the variation between days. A value that was taken from other visits says little
 # about its own day, so it must not count as a full visit.
 BORROWED_ERROR = 1.0
