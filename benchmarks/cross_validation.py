@@ -5,13 +5,13 @@ from copy import deepcopy
 from joblib import Parallel, delayed
 
 from benchmarks.accuracy import BOUNDARIES, LEVELS, by_level
-from benchmarks.shared import DATA, FOLD_FOLDERS, folds_with_priors, is_trained, miami
+from benchmarks.shared import DATA, FOLD_FOLDERS, folds_with_priors, is_trained, left_out, miami
 from benchmarks.tables import error_cells, formatted, table
 from foveola.domain.device import choose_device
 from foveola.domain.options import Device, Method
 from foveola.domain.threads import cores
 from foveola.lab.evaluation import Errors, compare, evaluate_in_noise, segment_traced
-from foveola.lab.record import fingerprints, write_weights
+from foveola.lab.record import write_weights
 from foveola.lab.training import recipe
 from foveola.model.stage import load_model, weights_path
 
@@ -24,9 +24,8 @@ def train_folds(folds):
     def train(fold):
         net = deepcopy(start)
         recipe.finish(net, corpus, leave_out=fold, device=device, on_step=lambda loss: None)
-        left_out = fingerprints(one.pixels for one in recipe.read_miami(DATA) if one.name in fold)
         path = weights_path(Method.NETWORK, FOLD_FOLDERS[fold])
-        write_weights(path, net.state_dict(), trained_on=corpus.seen - left_out)
+        write_weights(path, net.state_dict(), trained_on=corpus.seen - left_out(fold))
 
     Parallel(min(cores(), len(folds)), max_nbytes=None)(map(delayed(train), folds))
 

@@ -45,10 +45,13 @@ def statistical_without(subjects):
     return shipped_statistical(corpus(), leave_out=subjects)
 
 
+def left_out(fold):
+    return fingerprints(one.pixels for one in miami() if one.name in fold)
+
+
 def is_trained(fold):
     path = weights_path(Method.NETWORK, FOLD_FOLDERS[fold])
-    left_out = fingerprints(one.pixels for one in miami() if one.name in fold)
-    return path.exists() and not read_record(path) & left_out
+    return path.exists() and not read_record(path) & left_out(fold)
 
 
 def fold_folders():
