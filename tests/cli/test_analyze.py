@@ -134,7 +134,11 @@ def test_a_mistyped_path_is_refused_but_replaces_no_earlier_results(foveola, sca
     (tmp_path / "unmounted").mkdir()
     (tmp_path / "letters" / "2020").mkdir(parents=True)
     (tmp_path / "letters" / "referral.txt").write_text("Dear colleague")
-    done = foveola("analyze", tmp_path / "ni", tmp_path / "unmounted", tmp_path / "letters", "--out", out)
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links" / "patient").symlink_to(tmp_path / "unmounted" / "patient")
+    done = foveola(
+        "analyze", *(tmp_path / name for name in ("ni", "unmounted", "letters", "links")), "--out", out
+    )
     assert (done.status, "left as they are" in done.err) == (2, True)
     assert "ni: the path does not exist" in done.err
     assert "letters: the folder holds no OCT volume" in done.err

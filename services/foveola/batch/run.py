@@ -33,6 +33,7 @@ from foveola.model.stage import load_model
 from foveola.pipeline import Prepared, SegmentedBscan, join_visits
 from foveola.report import stage as report
 
+MAX_CAUSES = 5  # in one message
 NO_GRID = "this is a line scan: its boundaries were found, but it has no grid or trend"
 
 Progress = Callable[[int, int], None]
@@ -85,8 +86,9 @@ def analyze(
 def _spare_earlier_results(out: Path, outcomes: list[Found | Refused | Skipped]) -> None:
     """A mistyped path, the wrong folder or a drive that is not mounted must not empty the tables."""
     if os.path.lexists(out / INDEX) and all(isinstance(one, NoScan | Skipped) for one in outcomes):
-        causes = "".join(f"; {one.source}: {one.reason}" for one in outcomes if isinstance(one, NoScan))
-        raise FoveolaError(f"no scan was found, so the results in {out} are left as they are{causes}")
+        causes = [f"; {one.source}: {one.reason}" for one in outcomes if isinstance(one, NoScan)]
+        first = "".join(causes[:MAX_CAUSES])
+        raise FoveolaError(f"no scan was found, so the results in {out} are left as they are{first}")
 
 
 class _Run:

@@ -39,7 +39,7 @@ class Refused:
 
 @dataclass(frozen=True)
 class NoScan(Refused):
-    """A named path that is missing, or holds nothing that could be a scan."""
+    """A path or link that leads nowhere, or a named one that holds nothing that could be a scan."""
 
 
 @dataclass(frozen=True)

@@ -125,8 +125,6 @@ def _first_refusal(outcomes: Iterable[Outcome], otherwise: str) -> RefusedError:
 
 
 def _refuse(path: Path, skipped: list[Outcome]) -> NoScan:
-    if not path.exists():
-        return NoScan(str(path), "the path does not exist")
     lack = "the folder holds no OCT volume" if path.is_dir() else "the format is not supported as a volume"
     reasons = [one.reason for one in skipped if isinstance(one, Skipped)]
     return NoScan(str(path), "; ".join(reasons) or f"{lack}: give {SUPPORTED}")

@@ -21,7 +21,7 @@ from foveola.ingest import (
 )
 from foveola.ingest.dicom_parts import Part
 from foveola.ingest.draft import Draft
-from foveola.ingest.outcome import Refused, refusing
+from foveola.ingest.outcome import NoScan, Refused, refusing
 from foveola.ingest.series import Reading
 
 HEAD_BYTES = 4096
@@ -93,7 +93,8 @@ class Walk:
                         self._exports.add(real)
                     self._keep(real, list(reader.read(path)))
         except RefusedError as error:
-            self._keep(real, [Refused(str(path), str(error))])
+            kind = Refused if os.path.exists(path) else NoScan  # noqa: PTH110 (`Path.exists` can raise)
+            self._keep(real, [kind(str(path), str(error))])
 
     def _keep(self, real: str, readings: Iterable[Reading | Part]) -> None:
         for reading in readings:
@@ -105,7 +106,7 @@ class Walk:
 
 def _reader(path: Path, *, named: bool) -> Reader | None:
     if named and not path.exists():
-        return None
+        raise RefusedError("the path does not exist")
     if path.exists() and not (path.is_file() or path.is_dir()):
         return None  # opening a pipe would wait for ever
     with path.open("rb") as file:
