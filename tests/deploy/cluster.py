@@ -93,7 +93,8 @@ class Namespace:
         return self._cluster("kubectl", "--namespace", self._name, *arguments)
 
     def helm(self, *arguments):
-        assert self._cluster("helm", "--namespace", self._name, *arguments).stderr == ""
+        warned = self._cluster("helm", "--namespace", self._name, *arguments).stderr
+        assert warned == "", warned
 
     def get(self, kinds):
         found = self.kubectl("get", kinds, "--selector=app.kubernetes.io/name=foveola", "--output=json")
